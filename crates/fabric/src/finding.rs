@@ -40,7 +40,7 @@ pub struct Finding {
     /// How many flows crossed it, counting each known direction as one.
     pub flows: u64,
     pub lossy_flows: u64,
-    /// Whether a second round saw it too; `None` if there was none.
+    /// Whether a second round saw it too; `None` if none probed it.
     pub confirmed: Option<bool>,
     /// The pairs of endpoints that lost packets to it.
     pub pairs: Vec<(usize, usize)>,

@@ -18,6 +18,10 @@ pub fn slurm(text: &str) -> Result<HashMap<String, String>, Malformed> {
             let mut fields = line.split_whitespace().filter_map(|field| field.split_once('='));
             fields.find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value.trim_matches('"'))
         };
+        // `scontrol show topology` lists the nodes of the higher switches too.
+        if value("Switches").is_some() {
+            continue;
+        }
         let (Some(switch), Some(nodes)) = (value("SwitchName").or(value("BlockName")), value("Nodes")) else {
             continue;
         };
@@ -64,7 +68,8 @@ mod tests {
 
     #[test]
     fn slurm_switches_and_blocks_are_leaves() {
-        let text = "# site\r\nswitchname=s0 NODES=n[0-1],\\\r\nn7 LinkSpeed=9 # x\r\n\
+        let text = "# site\r\nSwitchName=up Level=1 Nodes=n0 Switches=s0\r\n\
+            switchname=s0 NODES=n[0-1],\\\r\nn7 LinkSpeed=9 # x\r\n\
             SwitchName=top Switches=s[0-1]\r\nBlockName=b1 Nodes=m1\r\n";
         let leaves: BTreeMap<_, _> = slurm(text).unwrap().into_iter().collect();
         assert_eq!(format!("{leaves:?}"), r#"{"m1": "b1", "n0": "s0", "n1": "s0", "n7": "s0"}"#);

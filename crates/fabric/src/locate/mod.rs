@@ -6,7 +6,9 @@ mod search;
 mod switches;
 mod tally;
 
-use crate::{Conclusion, Counts, Finding, Flow, Plane, Sensitivity, Status, Survey, Symptom};
+use rustc_hash::FxHashSet;
+
+use crate::{Conclusion, Counts, Finding, Flow, Plane, Sensitivity, Status, Survey, Symptom, plan::Pair};
 use evidence::{Evidence, Sample};
 use routes::{Leg, Map};
 
@@ -22,14 +24,21 @@ pub fn conclude(survey: &Survey) -> Conclusion {
     let (second, first): (Vec<_>, Vec<_>) = survey.flows.iter().partition(|flow| flow.recheck);
     let map = Map::new(survey);
     let mut findings = locate(&map, survey.plane, &second);
-    let confirmed = (!second.is_empty()).then_some(!findings.is_empty());
+    findings.iter_mut().for_each(|finding| finding.confirmed = Some(true));
     if findings.is_empty() {
         findings = locate(&map, survey.plane, &first);
+        let rechecked: FxHashSet<_> = second.iter().map(|flow| (flow.from, flow.to)).collect();
+        for finding in &mut findings {
+            // A host may drop out after the first round, and what was not probed again is not cleared.
+            let again = |&&(a, b): &&Pair| rechecked.contains(&(a, b)) || rechecked.contains(&(b, a));
+            let is_cleared = 2 * finding.pairs.iter().filter(again).count() > finding.pairs.len();
+            finding.confirmed = is_cleared.then_some(false);
+        }
+        findings.sort_by_key(|finding| finding.confirmed.is_some());
     }
-    findings.iter_mut().for_each(|finding| finding.confirmed = confirmed);
     let sensitivity = sensitivity(survey.endpoints.len(), &first);
     let status = match findings.first() {
-        Some(_) if confirmed == Some(false) => Status::Transient,
+        Some(first) if first.confirmed == Some(false) => Status::Transient,
         Some(_) => Status::Faulty,
         None if survey.gaps.is_empty() && sensitivity.is_some() => Status::Clean,
         None => Status::Incomplete,

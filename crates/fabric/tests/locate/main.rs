@@ -1,7 +1,5 @@
 mod simulation;
 
-use std::time::Instant;
-
 use fastrand::Rng;
 use rootrank_fabric::{
     Conclusion, Counts, Direction, Endpoint, Flow, Place, Plane, Status, Survey, Symptom, conclude,
@@ -53,6 +51,15 @@ fn one_fault_is_found_with_or_without_topology_however_routers_answer() {
 }
 
 #[test]
+fn a_lossy_spine_is_found_with_only_two_hosts_a_leaf() {
+    for seed in 0..60 {
+        let network = Network { topology_given: seed % 2 == 0, ..Network::new(4, 2, 3) };
+        let network = network.with(Site::Spine(seed as usize % 3), 0.05);
+        assert!(is_exact(&network, &probe(&network, seed)), "{seed}");
+    }
+}
+
+#[test]
 fn background_loss_is_no_fault() {
     for seed in 0..10 {
         assert_eq!(probe(&Network::new(8, 8, 4), seed).status, Status::Clean);
@@ -96,6 +103,14 @@ fn loss_that_the_second_round_does_not_see_is_transient() {
     assert_eq!((conclusion.status, conclusion.findings[0].confirmed), (Status::Transient, Some(false)));
 }
 
+#[test]
+fn a_second_round_that_lacks_the_suspect_clears_nothing() {
+    let mut survey = Network::new(3, 2, 2).with(Site::Nic(1), 0.2).survey(&mut Rng::with_seed(0));
+    survey.flows.retain(|flow| !flow.recheck || flow.from != 1 && flow.to != 1);
+    let conclusion = conclude(&survey);
+    assert_eq!((conclusion.status, conclusion.findings[0].confirmed), (Status::Faulty, None));
+}
+
 /// One flow from endpoint 0 to each other.
 fn star(received: &[u32]) -> Conclusion {
     let flow = |(to, &received)| Flow {
@@ -129,32 +144,18 @@ fn a_clean_result_says_what_it_could_have_seen() {
     assert_eq!(star(&[]).status, Status::Incomplete);
 }
 
+/// `$SEED` chooses other faults and other losses.
 #[test]
 #[ignore = "takes minutes; run it in a release build"]
 fn faults_among_16384_endpoints_are_located() {
-    let mut rng = Rng::with_seed(2);
+    let mut rng = Rng::with_seed(std::env::var("SEED").map_or(2, |seed| seed.parse().unwrap()));
     let runs = 60;
     let exact = (0..runs).filter(|&run| {
         let network =
             with_random_faults(Network { ports: 8, ..Network::new(512, 32, 16) }, 1 + run % 3, &mut rng);
-        is_exact(&network, &probe(&network, run as u64))
+        is_exact(&network, &probe(&network, rng.u64(..)))
     });
     let exact = exact.count();
     println!("{exact} of {runs} runs named every fault and nothing else");
     assert!(exact * 100 >= runs * 95);
-}
-
-#[test]
-#[ignore = "a benchmark; run it in a release build"]
-fn time_by_number_of_flows() {
-    for leaves in [32, 128, 512] {
-        let network = Network::new(leaves, 32, 16).with(Site::Spine(3), 0.05).with(Site::Nic(77), 1.0);
-        let network = network.with(Site::Up { leaf: 9, spine: 5 }, 0.05);
-        let survey = network.survey(&mut Rng::with_seed(3));
-        let start = Instant::now();
-        let conclusion = conclude(&survey);
-        let (seconds, flows) = (start.elapsed().as_secs_f64(), survey.flows.len());
-        println!("{flows} flows: {seconds:.2} s, {:.2} µs a flow", seconds * 1e6 / flows as f64);
-        assert!(is_exact(&network, &conclusion));
-    }
 }

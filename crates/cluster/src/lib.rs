@@ -11,8 +11,8 @@ mod script;
 
 pub use fanout::Fanout;
 pub use process::{Limits, ask};
-pub use program::Program;
-pub use route::{Allocation, Route};
+pub use program::{Carry, Program, own_binary, receiving};
+pub use route::{Allocation, Route, slurm_query};
 pub use script::{Script, quote, show};
 
 /// Why a command gave no result. The text comes from another machine, and is untrusted.

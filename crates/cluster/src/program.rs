@@ -1,6 +1,6 @@
 //! Starts a binary on a node.
 
-use std::path::PathBuf;
+use std::{env, path::PathBuf};
 
 use crate::{Script, quote};
 
@@ -12,8 +12,34 @@ pub enum Program {
     Carried(PathBuf),
 }
 
+/// What to do about a node that has no rootrank of our version.
+#[derive(Clone, Debug)]
+pub enum Carry {
+    Never,
+    /// This binary, to nodes of the same system and architecture.
+    Own,
+    File(PathBuf),
+}
+
+impl Carry {
+    pub fn file(&self) -> Option<PathBuf> {
+        match self {
+            Self::Never => None,
+            Self::Own => own_binary(),
+            Self::File(path) => Some(path.clone()),
+        }
+    }
+}
+
+/// `None` inside another program, such as Python.
+pub fn own_binary() -> Option<PathBuf> {
+    env::current_exe()
+        .ok()
+        .filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("rootrank")))
+}
+
 /// The first of the usual temporary folders that is writable and not mounted `noexec` gets the copy.
-const RECEIVE: &str = r#"scratch=
+const MAKE_ROOM: &str = r#"scratch=
 trap 'rm -rf "$scratch"' EXIT
 trap 'exit 143' HUP INT PIPE TERM
 for base in "${TMPDIR:-/tmp}" /var/tmp /dev/shm "$HOME"; do
@@ -24,8 +50,12 @@ for base in "${TMPDIR:-/tmp}" /var/tmp /dev/shm "$HOME"; do
   scratch=
 done
 [ -n "$scratch" ] || { echo 'no folder in which a program may run' >&2; exit 126; }
-cat >"$program" || exit 126
 "#;
+
+/// Shell text that saves what a command prints as the executable `$program`, until the shell ends.
+pub fn receiving(command: &str) -> String {
+    format!("{MAKE_ROOM}{command} >\"$program\" || exit 126\n")
+}
 
 impl Program {
     /// A script that runs the program with these arguments, and with `input` on its standard input.
@@ -34,7 +64,7 @@ impl Program {
         let call = format!(r#"printf %s {} | "$program" {arguments}"#, quote(input));
         match self {
             Self::Installed(name) => Script::new(format!("program={}\n{call}", quote(name))),
-            Self::Carried(file) => Script { text: format!("{RECEIVE}{call}"), input: Some(file.clone()) },
+            Self::Carried(file) => Script { text: receiving("cat") + &call, input: Some(file.clone()) },
         }
     }
 }

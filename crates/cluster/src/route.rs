@@ -53,7 +53,7 @@ const SILENCE: &[&str] = &[
     "i/o timeout",
 ];
 /// Of the variables that a surrounding job leaves, these say where and as whom to submit. The others
-/// would shape our step like the job's own.
+/// would shape our step like the job's own, or send its output to a file.
 const SLURM_SITE_VARIABLES: &[&str] = &[
     "SLURM_CONF",
     "SLURM_CONF_SERVER",
@@ -74,15 +74,17 @@ impl Route {
         let mut command = Command::new(self.tool());
         match self {
             Self::Local => command.args(&shell[1..]),
-            // In batch mode a question about a host key is answered with no.
+            // In batch mode a question about a host key is answered with no. A port that the user's
+            // configuration forwards could be opened only once.
             Self::Ssh { host, options } => command
                 .args(options)
-                .args(["-T", "-o", "BatchMode=yes", "-o"])
+                .args(["-T", "-o", "BatchMode=yes", "-o", "ClearAllForwardings=yes", "-o"])
                 .arg(format!("ConnectTimeout={}", half.min(LONGEST_CONNECT)))
                 .args(["--", host, &shell.map(quote).join(" ")]),
             Self::Slurm { node, allocation, options } => {
-                for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-                    if name.starts_with("SLURM_") && !SLURM_SITE_VARIABLES.contains(&name.as_str()) {
+                for name in variables() {
+                    let is_slurms = name.starts_with("SLURM_") || name.starts_with("SRUN_");
+                    if is_slurms && !SLURM_SITE_VARIABLES.contains(&name.as_str()) {
                         command.env_remove(name);
                     }
                 }
@@ -166,6 +168,19 @@ impl Route {
             Some(_) => Failure::Refused(complaint),
         }
     }
+}
+
+/// One of Slurm's tools for asking, without the user's standing filters, which could hide the job or its nodes.
+pub fn slurm_query(tool: &str) -> Command {
+    let mut command = Command::new(tool);
+    for name in variables().filter(|name| name.starts_with("SQUEUE_") || name.starts_with("SINFO_")) {
+        command.env_remove(name);
+    }
+    command
+}
+
+fn variables() -> impl Iterator<Item = String> {
+    env::vars_os().filter_map(|(name, _)| name.into_string().ok())
 }
 
 /// Drops all up to the end of the greeting.

@@ -31,5 +31,5 @@ pub use here::digest_here;
 pub use job::Job;
 pub use order::serve;
 pub use places::Selection;
-pub use reach::Carry;
+pub use rootrank_cluster::Carry;
 pub use span::{Span, parse_time};

@@ -1,51 +1,28 @@
 //! Gets a script or an order to a member, by whichever route works.
 
 use std::{
-    env,
     fs::File,
     io::{Seek, Write},
-    path::PathBuf,
     sync::Mutex,
     time::Duration,
 };
 
 use anyhow::{Result, bail};
-use rootrank_cluster::{Failure, Limits, Program, Script};
+use rootrank_cluster::{Carry, Failure, Limits, Program, Script};
 
 use crate::{job::Member, survey::Survey};
 
-/// What to do about a node that has no rootrank of our version.
-#[derive(Clone, Debug)]
-pub enum Carry {
-    Never,
-    /// This binary, to nodes of the same system and architecture.
-    Own,
-    File(PathBuf),
-}
-
-/// `None` inside another program, such as Python.
-pub fn own_binary() -> Option<PathBuf> {
-    env::current_exe()
-        .ok()
-        .filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("rootrank")))
-}
-
-impl Carry {
-    pub(crate) fn program(&self, node: &Survey, here: &Survey) -> Result<Program> {
-        let carried = match self {
-            Self::Never => None,
-            Self::Own => own_binary().filter(|_| node.machine == here.machine),
-            Self::File(path) => Some(path.clone()),
-        };
-        Ok(match (&node.program, carried) {
-            (Some(name), _) if node.is_our_version => Program::Installed(name.clone()),
-            (_, Some(file)) => Program::Carried(file),
-            (Some(name), None) => Program::Installed(name.clone()),
-            (None, None) => {
-                bail!("it has no rootrank; install one for {}, or name one with --carry", node.machine)
-            }
-        })
-    }
+/// The rootrank that serves a node: its own if that is of our version, else ours, else any that it has.
+pub fn program(carry: &Carry, node: &Survey, here: &Survey) -> Result<Program> {
+    let carried = carry.file().filter(|_| !matches!(carry, Carry::Own) || node.machine == here.machine);
+    Ok(match (&node.program, carried) {
+        (Some(name), _) if node.is_our_version => Program::Installed(name.clone()),
+        (_, Some(file)) => Program::Carried(file),
+        (Some(name), None) => Program::Installed(name.clone()),
+        (None, None) => {
+            bail!("it has no rootrank; install one for {}, or name one with --carry", node.machine)
+        }
+    })
 }
 
 /// How one try ended.

@@ -3,22 +3,21 @@
 use std::{
     collections::BTreeSet,
     path::PathBuf,
-    process::Command,
     time::{Duration, Instant},
 };
 
-use rootrank_cluster::{Allocation, Failure, Fanout, Limits, Program, Route, ask};
-use rootrank_facts::{Skip, SkipKind, hostlist};
+use rootrank_cluster::{Allocation, Fanout, Limits, Program, Route};
+use rootrank_facts::{Skip, SkipKind};
 use rootrank_pipeline::feed::FileId;
 use rootrank_sensors::record::procfs::is_alive;
 
 use crate::{
     Samples, Selector, ranks,
     samples::{Message, VERSION},
+    squeue::{Listing, list},
     tracer,
 };
 
-const QUERY: Limits = Limits { time: Duration::from_secs(30), bytes: 4 << 20 };
 const NODE: Limits = Limits { time: Duration::from_secs(300), bytes: 64 << 20 };
 const NODES_AT_A_TIME: usize = 32;
 /// The time between queries grows to this, to spare a controller that thousands of users share.
@@ -53,17 +52,11 @@ pub struct LiveJob {
     paths: Vec<PathBuf>,
     /// What takes stacks on another node, if stacks are wanted.
     sampler: Option<Program>,
+    srun_options: Vec<String>,
+    ssh_options: Vec<String>,
     writers: Option<BTreeSet<u32>>,
     listing: Option<(Instant, Listing)>,
     began: Instant,
-}
-
-/// What Slurm says of a job.
-struct Listing {
-    life: Life,
-    /// The job's own number, which for a task of an array is not the one that users know.
-    id: String,
-    nodes: Vec<String>,
 }
 
 impl LiveJob {
@@ -78,7 +71,22 @@ impl LiveJob {
             Nodes::Slurm(job) => Some((Instant::now(), list(job)?)),
             _ => None,
         };
-        Ok(Self { nodes, launchers, paths, sampler, writers: None, listing, began: Instant::now() })
+        Ok(Self {
+            nodes,
+            launchers,
+            paths,
+            sampler,
+            srun_options: Vec::new(),
+            ssh_options: Vec::new(),
+            writers: None,
+            listing,
+            began: Instant::now(),
+        })
+    }
+
+    /// The user's own arguments for the tools that reach the nodes.
+    pub fn with_options(self, srun: &[String], ssh: &[String]) -> Self {
+        Self { srun_options: srun.into(), ssh_options: ssh.into(), ..self }
     }
 
     fn by_writers(&mut self, logs: &BTreeSet<FileId>) -> Life {
@@ -123,12 +131,13 @@ impl Job for LiveJob {
                 let route = |node: &String| Route::Slurm {
                     node: node.clone(),
                     allocation: Allocation::Within(id.clone()),
-                    options: Vec::new(),
+                    options: self.srun_options.clone(),
                 };
                 (Selector::SlurmJob(id.clone()), nodes.iter().map(|node| (node, route(node))).collect())
             }
             (Nodes::Ssh(hosts), _) => {
-                let route = |host: &String| Route::Ssh { host: host.clone(), options: Vec::new() };
+                let route =
+                    |host: &String| Route::Ssh { host: host.clone(), options: self.ssh_options.clone() };
                 (self.writing(), hosts.iter().map(|host| (host, route(host))).collect())
             }
             _ if self.launchers.is_empty() => return Some(tracer::take(&self.writing())),
@@ -162,26 +171,4 @@ impl Job for LiveJob {
         }
         Some(all)
     }
-}
-
-fn list(job: &str) -> Result<Listing, String> {
-    let mut squeue = Command::new("squeue");
-    squeue.args(["--noheader", "--states=all", "--format=%T %A %N"]).arg(format!("--jobs={job}"));
-    let mut output = Vec::new();
-    match ask(squeue, QUERY, &mut output) {
-        // The controller has forgotten it.
-        Err(Failure::Failed(complaint)) if complaint.contains("Invalid job id") => {}
-        result => result.map_err(|failure| format!("cannot ask Slurm about job {job}: {failure}"))?,
-    }
-    let text = String::from_utf8_lossy(&output);
-    let mut fields = text.lines().next().unwrap_or_default().split_whitespace();
-    let life = match fields.next() {
-        Some("PENDING" | "CONFIGURING" | "SUSPENDED" | "STOPPED" | "REQUEUED" | "REQUEUE_HOLD") => {
-            Life::Queued
-        }
-        Some("RUNNING" | "RESIZING" | "SIGNALING" | "COMPLETING") => Life::Running,
-        _ => Life::Ended,
-    };
-    let id = fields.next().unwrap_or(job).into();
-    Ok(Listing { life, id, nodes: fields.next().and_then(hostlist::expand).unwrap_or_default() })
 }

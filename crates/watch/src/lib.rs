@@ -8,6 +8,7 @@ mod ranks;
 mod rhythm;
 mod samples;
 mod signs;
+mod squeue;
 pub mod tracer;
 mod watch;
 

@@ -18,6 +18,7 @@ use crate::{
     order::{self, Message, Order},
     places::Kind,
     plan::{Part, Reader},
+    reach,
     store::file_name,
     survey::Survey,
 };
@@ -104,8 +105,11 @@ impl Run<'_> {
             reply.rewind()?;
             return Ok(reply);
         };
-        let program =
-            self.options.carry.program(surveys[member].as_ref().context("it was not surveyed")?, here)?;
+        let program = reach::program(
+            &self.options.carry,
+            surveys[member].as_ref().context("it was not surveyed")?,
+            here,
+        )?;
         let message =
             serde_json::to_string(&Message { order: order.clone(), seconds: self.options.time.as_secs() })?;
         let limit = if order.raw { LARGEST_RAW } else { engine::LARGEST_DIGEST };

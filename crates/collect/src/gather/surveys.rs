@@ -46,7 +46,7 @@ impl<'a> Search<'a> {
         for saved in &mut saved {
             saved.is_complete &= options.bundle.is_none() && unseen.is_empty();
         }
-        let own = reach::own_binary().map(|path| path.to_string_lossy().into_owned());
+        let own = rootrank_cluster::own_binary().map(|path| path.to_string_lossy().into_owned());
         Self {
             job,
             selection,
@@ -135,7 +135,7 @@ impl Run<'_> {
         let tool = self.reach.with_contacts(|all| all[at].last().map_or("", |contact| contact.tool));
         let answer = Answer { tool: tool.into(), survey: survey::parse(&reply, &wanted)? };
         // Without a rootrank there, the next run must look again.
-        if !self.job.running && self.options.carry.program(&answer.survey, here).is_ok() {
+        if !self.job.running && reach::program(&self.options.carry, &answer.survey, here).is_ok() {
             self.store.write(&slot, &serde_json::to_vec(&answer)?)?;
         }
         Ok(answer.survey)

@@ -94,7 +94,16 @@ fn containers(pod: &Pod) -> impl Iterator<Item = &Container> {
             .find_map(|state| state.terminated.as_ref())
             .is_some_and(|end| end.exit_code != 0)
     };
-    pod.status.init_container_statuses.iter().filter(has_failed).chain(&pod.status.container_statuses)
+    // A sidecar is listed among them, and is killed when the job is done.
+    let is_sidecar = |container: &Container| {
+        pod.spec
+            .init_containers
+            .iter()
+            .any(|spec| spec.name == container.name && spec.restart_policy == "Always")
+    };
+    let setting_up =
+        pod.status.init_container_statuses.iter().filter(move |container| !is_sidecar(container));
+    setting_up.filter(has_failed).chain(&pod.status.container_statuses)
 }
 
 impl Query<'_> {
@@ -177,5 +186,23 @@ impl Query<'_> {
             }
         }
         records
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_sidecar_that_was_killed_is_no_failed_init_container() {
+        let killed = |name| json!({"name": name, "state": {"terminated": {"exitCode": 137}}});
+        let pod: Pod = serde_json::from_value(json!({
+            "spec": {"initContainers": [{"name": "fetch"}, {"name": "proxy", "restartPolicy": "Always"}]},
+            "status": {"initContainerStatuses": [killed("fetch"), killed("proxy")]},
+        }))
+        .unwrap();
+        assert_eq!(Vec::from_iter(containers(&pod).map(|container| &container.name)), ["fetch"]);
     }
 }

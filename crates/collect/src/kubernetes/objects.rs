@@ -21,7 +21,8 @@ pub struct List<T> {
 objects! {
     Metadata { name: String, uid: String, deletion_timestamp: Option<Timestamp>, annotations: BTreeMap<String, String> }
     Pod { metadata: Metadata, spec: PodSpec, status: PodStatus }
-    PodSpec { node_name: String, hostname: Option<String>, host_network: bool }
+    PodSpec { node_name: String, hostname: Option<String>, host_network: bool, init_containers: Vec<ContainerSpec> }
+    ContainerSpec { name: String, restart_policy: String }
     PodStatus {
         phase: String,
         reason: String,
@@ -38,7 +39,14 @@ objects! {
     Waiting { reason: String, message: String }
     Running { started_at: Option<Timestamp> }
     Terminated { exit_code: i32, reason: String, message: String, finished_at: Option<Timestamp> }
-    Event { involved_object: Subject, r#type: String, reason: String, message: String, last_timestamp: Option<Timestamp> }
+    Event {
+        involved_object: Subject,
+        r#type: String,
+        reason: String,
+        message: String,
+        last_timestamp: Option<Timestamp>,
+        event_time: Option<Timestamp>,
+    }
     Subject { kind: String, name: String, uid: String }
     Node { metadata: Metadata, status: NodeStatus }
     NodeStatus { conditions: Vec<Condition> }

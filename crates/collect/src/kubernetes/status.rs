@@ -86,7 +86,9 @@ pub fn is_left_by(job: &str, event: &Event, pods: &[Pod], span: Span) -> bool {
         "Pod" => pods.is_empty() && subject.name.strip_prefix(job).is_some_and(|rest| rest.starts_with('-')),
         _ => subject.name == job,
     };
-    is_ours && event.last_timestamp.is_none_or(|time| !span.starts_after(time.as_second()))
+    // The scheduler's events have only the newer field.
+    is_ours
+        && event.last_timestamp.or(event.event_time).is_none_or(|time| !span.starts_after(time.as_second()))
 }
 
 pub fn of_nodes<'a>(nodes: impl Iterator<Item = &'a Node>, job: Span) -> Vec<Trouble> {

@@ -6,12 +6,11 @@ mod record;
 
 use std::{
     path::{Path, PathBuf},
-    process::Command,
     time::Duration,
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use rootrank_cluster::{Allocation, Failure, Limits, Route, ask};
+use rootrank_cluster::{Allocation, Failure, Limits, Route, ask, slurm_query};
 use rootrank_facts::hostlist;
 
 use self::record::JobRecord;
@@ -63,6 +62,12 @@ pub fn job(query: &Query) -> Result<Job> {
         owner: Some(record.user.clone()),
         ..Job::default()
     };
+    if let Some(label) = &record.one_of_several {
+        job.gaps.push(gap(
+            format!("job {id}"),
+            format!("it has several tasks or components; only {label} was read"),
+        ));
+    }
     let table = slurm.ask_readable(
         "sacct",
         &["--jobs", &record.number, "--parsable2", "--format=JobID,State,ExitCode,Start,End,NodeList"],
@@ -110,14 +115,15 @@ struct Slurm {
 impl Slurm {
     /// Times come as seconds since 1970.
     fn ask(&self, tool: &str, arguments: &[&str]) -> Result<String, Failure> {
-        self.output(Command::new(tool), arguments, "%s")
+        self.output(tool, arguments, "%s")
     }
 
     fn ask_readable(&self, tool: &str, arguments: &[&str]) -> Result<String, Failure> {
-        self.output(Command::new(tool), arguments, "standard")
+        self.output(tool, arguments, "standard")
     }
 
-    fn output(&self, mut command: Command, arguments: &[&str], time_format: &str) -> Result<String, Failure> {
+    fn output(&self, tool: &str, arguments: &[&str], time_format: &str) -> Result<String, Failure> {
+        let mut command = slurm_query(tool);
         command.args(arguments).env("SLURM_TIME_FORMAT", time_format);
         let mut text = Vec::new();
         ask(command, Limits { time: self.time, bytes: 256 << 20 }, &mut text)?;

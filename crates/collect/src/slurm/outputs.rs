@@ -75,6 +75,9 @@ fn named_in(line: &str) -> Vec<String> {
 
 /// See "filename pattern" in sbatch(1).
 fn expand(pattern: &str, job: &JobRecord) -> String {
+    if pattern.contains('\\') {
+        return pattern.replace('\\', "");
+    }
     let (mut path, mut rest) = (String::new(), pattern);
     while let Some((before, after)) = rest.split_once('%') {
         let (digits, after) = after.split_at(after.bytes().take_while(u8::is_ascii_digit).count());
@@ -126,5 +129,6 @@ mod tests {
             Vec::from_iter(named_in(line).iter().map(|pattern| expand(pattern, &job))),
             ["a b-0009.*", "7_2-100%"]
         );
+        assert_eq!(expand(r"\%j-%x", &job), "%j-%x");
     }
 }

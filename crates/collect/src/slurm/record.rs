@@ -21,6 +21,8 @@ pub struct JobRecord {
     pub number: String,
     /// The array's number and the task's.
     pub array: Option<(String, String)>,
+    /// Its own id, if the user's names a whole array or heterogeneous job.
+    pub one_of_several: Option<String>,
     pub name: String,
     pub user: String,
     pub state: String,
@@ -129,8 +131,11 @@ fn parse_accounting(table: &str, id: &str) -> Result<JobRecord> {
     let mut lines = table.lines();
     let names: Vec<_> = lines.next().unwrap_or_default().split(SEPARATOR).collect();
     let mut found: Option<JobRecord> = None;
+    let (mut own_label, mut has_siblings) = (String::new(), false);
     for row in lines.map(|line| Fields(names.iter().copied().zip(line.split(SEPARATOR)).collect())) {
         let (number, label) = (row.get("JobIDRaw"), row.get("JobID"));
+        let is_part = label.strip_prefix(id).is_some_and(|rest| rest.starts_with(['_', '+']));
+        has_siblings |= is_part && number.split('.').next() != Some(id);
         if let Some((job, _)) = number.split_once('.') {
             found
                 .iter_mut()
@@ -149,9 +154,11 @@ fn parse_accounting(table: &str, id: &str) -> Result<JobRecord> {
                 span: Span { since: Some(since), until: row.get("End").parse().ok() },
                 ..row.record()
             });
+            own_label = label;
         }
     }
-    found.context("no run of it is on record")
+    let found = found.context("no run of it is on record")?;
+    Ok(JobRecord { one_of_several: has_siblings.then_some(own_label), ..found })
 }
 
 #[cfg(test)]
@@ -174,6 +181,13 @@ mod tests {
             (vec!["/a b/NodeList=x.out".into()], Some(("7".into(), "2".into())))
         );
         assert!(parse_controller(&text.repeat(2)).is_err());
+    }
+
+    #[test]
+    fn a_plain_id_that_stands_for_several_parts_is_noticed() {
+        let table = "JobIDRaw|JobID|Start|NodeList\n7|7+0|100|n1\n7.0|7+0.0|100|n1\n8|7+1|100|n2\n";
+        let part = |id| parse_accounting(&table.replace('|', SEPARATOR), id).unwrap().one_of_several;
+        assert_eq!(["7", "7+0", "7+1", "8"].map(part), [Some("7+0".into()), None, None, None]);
     }
 
     #[test]

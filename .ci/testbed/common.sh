@@ -51,7 +51,7 @@ check() {
 
 # expect WHAT REPORT JQ_CONDITION. Without `input`, jq would pass an empty file.
 expect() {
-    jq -en "input | $3" "$2" >/dev/null || { jq '{status, summary, roots, causes: [.causes[].id], notes, read}' "$2" >&2; fail "$1"; }
+    jq -en "input | $3" "$2" >/dev/null || { jq '{status, summary, roots, causes: [.causes[]?.id], notes, read, gaps}' "$2" >&2; fail "$1"; }
     pass "$1"
 }
 

@@ -10,7 +10,7 @@ use crate::{
     link::{self, Requests},
     protocol::{Measured, Opened, Request, Target, Walk},
     rping::{self, Batch, Card, machine::Machine},
-    stamp::{self, Binding, Reflector, Sender},
+    stamp::{self, Binding, Reflector, Sender, Volley},
     tool,
 };
 
@@ -22,10 +22,19 @@ enum Station {
     Card(Card),
 }
 
+/// A round that has been sent.
+enum Sent {
+    Udp(Volley),
+    Card(Measured),
+}
+
+/// What `probe agent --protocol` prints, by which a mesh knows an agent that it can talk to.
+pub const PROTOCOL: &str = link::VERSION;
+
 pub fn serve(card_command: CardCommand) -> Result<()> {
     let stop = Stop::on_signals()?;
     let requests = Requests::listen(&stop)?;
-    let mut stations = Vec::new();
+    let (mut stations, mut sent) = (Vec::new(), Vec::new());
     while let Some(request) = requests.next()? {
         match request {
             Request::Open { setup, lifetime } => {
@@ -42,12 +51,21 @@ pub fn serve(card_command: CardCommand) -> Result<()> {
                 link::answer(Ok(()));
             }
             Request::Probe { targets, round } => {
-                let probe = |station: &mut Station, targets: Vec<_>| {
-                    station.probe(&targets, round, &stop).map_err(|error| format!("{error:#}"))
-                };
-                link::answer(Ok(side_by_side(&mut stations, targets, probe)));
+                sent = side_by_side(&mut stations, targets, |station, targets| {
+                    station.probe(&targets, round, &stop)
+                });
+                link::answer(Ok(()));
             }
-            Request::Count => link::answer(Ok(Vec::from_iter(reflectors(&stations).map(Reflector::tally)))),
+            Request::Count => {
+                reflectors(&stations).for_each(Reflector::catch_up);
+                link::answer(Ok(Vec::from_iter(reflectors(&stations).map(Reflector::tally))));
+            }
+            Request::Collect => {
+                let collect = |station: &mut Station, sent: Result<Sent>| {
+                    sent.and_then(|sent| station.collect(sent, &stop)).map_err(|error| format!("{error:#}"))
+                };
+                link::answer(Ok(side_by_side(&mut stations, std::mem::take(&mut sent), collect)));
+            }
             Request::Trace(walks) => {
                 let traces =
                     side_by_side(&mut stations, walks, |station, walks| station.trace(&walks, &stop));
@@ -132,13 +150,22 @@ fn side_by_side<T: Send, R: Send>(
 }
 
 impl Station {
-    fn probe(&mut self, targets: &[Target], round: Round, stop: &Stop) -> Result<Measured> {
+    fn probe(&mut self, targets: &[Target], round: Round, stop: &Stop) -> Result<Sent> {
         match self {
             Self::Udp(sender, _) => {
                 let address = |target: &Target| Ok(SocketAddr::new(target.address.parse()?, target.port));
-                sender.measure(&targets.iter().map(address).collect::<Result<Vec<_>>>()?, round, false, stop)
+                let targets = targets.iter().map(address).collect::<Result<Vec<_>>>()?;
+                sender.send(&targets, round, stop).map(Sent::Udp)
             }
-            Self::Card(card) => ping_from_each_port(card, targets, round, stop),
+            Self::Card(card) => ping_from_each_port(card, targets, round, stop).map(Sent::Card),
+        }
+    }
+
+    fn collect(&mut self, sent: Sent, stop: &Stop) -> Result<Measured> {
+        match (self, sent) {
+            (Self::Udp(sender, _), Sent::Udp(volley)) => sender.collect(volley, stop),
+            (_, Sent::Card(measured)) => Ok(measured),
+            (Self::Card(_), Sent::Udp(_)) => bail!("a card sends no UDP"),
         }
     }
 

@@ -16,14 +16,14 @@ use crate::{Stop, stop::TICK};
 
 /// Sets our lines apart from those of login scripts and vendor libraries.
 const MARK: &str = "rootrank-probe/";
-const VERSION: &str = "1";
+pub(crate) const VERSION: &str = "2";
 const LONGEST_LINE: u64 = 64 << 20;
 /// Time to clean up after the input has closed, and again after each signal.
 const GRACE: Duration = Duration::from_secs(4);
 
 pub(crate) struct Link {
     child: Child,
-    input: Option<Sender<String>>,
+    input: Option<Sender<Vec<u8>>>,
     output: Receiver<String>,
     complaint: Receiver<String>,
     closed: Option<Instant>,
@@ -36,10 +36,10 @@ impl Link {
         let mut child = spawned.with_context(|| format!("cannot run {}", command.get_program().display()))?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((mut stdin, stdout), stderr) = pipes.expect("all three were piped");
-        let (input, unsent) = mpsc::channel::<String>();
+        let (input, unsent) = mpsc::channel::<Vec<u8>>();
         let ((printed, output), (complained, complaint)) = (mpsc::sync_channel(1), mpsc::channel());
         let link = Self { child, input: Some(input), output, complaint, closed: None };
-        background(move || drop(unsent.iter().try_for_each(|line| stdin.write_all(line.as_bytes()))))?;
+        background(move || drop(unsent.iter().try_for_each(|bytes| stdin.write_all(&bytes))))?;
         background(move || drop(ours(stdout).try_for_each(|line| printed.send(line))))?;
         background(move || {
             let last = lines(stderr).filter(|line| !line.trim().is_empty()).last();
@@ -49,8 +49,10 @@ impl Link {
     }
 
     /// If the child has gone, that shows when its answer is awaited.
-    pub fn write(&self, text: String) {
-        self.input.iter().for_each(|input| drop(input.send(text.clone())));
+    pub fn write(&self, bytes: impl Into<Vec<u8>>) {
+        if let Some(input) = &self.input {
+            drop(input.send(bytes.into()));
+        }
     }
 
     pub fn send(&self, request: &impl Serialize) {
@@ -134,7 +136,7 @@ pub(crate) fn background(work: impl FnOnce() + Send + 'static) -> Result<()> {
 }
 
 /// It starts with a line feed, in case another writer left its line open.
-fn encode(message: &impl Serialize) -> String {
+pub(crate) fn encode(message: &impl Serialize) -> String {
     format!("\n{MARK}{VERSION} {}\n", serde_json::to_string(message).expect("messages are plain data"))
 }
 

@@ -22,7 +22,7 @@ pub struct Round {
     pub packets: u32,
     /// Probes as large as the MTU, from each port. UDP only.
     pub large: u32,
-    /// Packets a second from one endpoint.
+    /// Packets a second from one endpoint, and in a mesh also to one.
     pub rate: u32,
     /// How long to wait for the last reply.
     pub timeout: Duration,
@@ -69,10 +69,12 @@ pub(crate) enum Request {
     Open { setup: Setup, lifetime: Duration },
     /// Only these may be answered from now on.
     Admit(Vec<IpAddr>),
-    /// Answered with a [`Probed`] for each station.
+    /// Answered when all is sent.
     Probe { targets: Vec<Vec<Target>>, round: Round },
-    /// Answered with a [`Tally`] for each station.
+    /// Answered with a [`Tally`] for each station, once no probe is left waiting.
     Count,
+    /// Answered with a [`Probed`] for each station.
+    Collect,
     /// Answered with a trace for each.
     Trace(Vec<Vec<Walk>>),
 }

@@ -1,8 +1,8 @@
 /* A stand-in for libhccl_plf.so, with RPing's ABI and its documented and undocumented habits. It sends nothing:
  * cards find each other through files in $FAKE_DIR, where each call and each misuse is logged too.
  *
- * -DLEVEL=0 is CANN 8.0.RC3, 1 adds payloads, 2 adds AddTargetV2, 3 has AddTargetWithCfg instead.
- * -DNEEDS_SIBLING leaves a symbol to libhccl.so, and -DSIBLING builds that.
+ * -DLEVEL=0 is CANN 8.0.RC3, 1 adds payloads, 2 adds AddTargetV2, 3 has AddTargetWithCfg instead,
+ * 4 adds InitWithCfg and GetCtxInfo. -DNEEDS_SIBLING leaves a symbol to libhccl.so, and -DSIBLING builds that.
  *
  *   FAKE_FAIL="Init 2"       that call returns that code      FAKE_HANG=Init    that call never returns
  *   FAKE_CRASH=GetResult     that call kills the process      FAKE_ENDLESS=1    the batch never ends
@@ -30,24 +30,29 @@ int *sibling = &from_sibling;
 
 typedef uint32_t u32;
 enum { SUCCESS, AGAIN, FAIL, PARAMETER };
+enum { RC = 2, UM = 4 };
+enum { RTP, CTP, UTP };
 enum { SLOT = 2048, MOST_TARGETS = 128 };
 
 typedef struct { u32 mode, port, cards, buffer_size, sl, tc; char *address; } InitAttr;
 typedef struct { u32 source_port, type, sl, tc, port, length; char payload[1500]; char *source, *destination; } Target;
 typedef struct { u32 sent, received, min, max, average, state, reserved[5]; } Result;
 typedef struct { u32 connect_timeout; uint8_t reserved[32]; } AddConfig;
+typedef struct { u32 length, transaction, transport, reserved[64]; } InitConfig;
+typedef struct { u32 id, reserved[63]; } Jetty;
 typedef struct { uint64_t sec, usec; } Time;
 typedef struct { char source[64], destination[64]; u32 length, unused[3]; Time t[4]; u32 batch, type; char rest[40]; } Head;
 
 _Static_assert(sizeof(InitAttr) == 32 && offsetof(InitAttr, address) == 24, "InitAttr");
 _Static_assert(sizeof(Target) == 1544 && offsetof(Target, source) == 1528, "Target");
 _Static_assert(sizeof(Result) == 44 && sizeof(AddConfig) == 36, "Result");
+_Static_assert(sizeof(InitConfig) == 268 && sizeof(Jetty) == 256, "InitConfig");
 _Static_assert(sizeof(Head) == 256 && offsetof(Head, t) == 144 && offsetof(Head, batch) == 208, "Head");
 
 typedef struct { Target info; char address[64]; Result result; } Peer;
 
 static struct {
-    int open, running, device, count;
+    int open, connected, running, device, count;
     InitAttr attr;
     char address[64], timed_out[64], *buffer;
     Peer peers[MOST_TARGETS];
@@ -116,13 +121,13 @@ static Peer *find(const Target *target) {
     return NULL;
 }
 
-int HccnRpingInit(u32 device, InitAttr *attr, void **context) {
+static int init(const char *call, u32 device, InitAttr *attr, void **context) {
     int32_t selected;
     REQUIRE(!card.batch && !card.open, FAIL);
     REQUIRE(!aclrtGetDevice(&selected) && selected == (int32_t)device, PARAMETER);
     card.device = device;
     snprintf(card.address, sizeof card.address, "%s", attr->address);
-    int code = inject("Init");
+    int code = inject(call);
     if (code || getenv("FAKE_HOLLOW") || (attr->mode == 1 && !is_ub())) return code;
     REQUIRE(attr->mode == (u32)is_ub() && is_address(attr->address) && attr->port, PARAMETER);
     REQUIRE(attr->cards >= 1 && attr->cards <= 32768 && attr->buffer_size % 4096 == 0 && attr->sl < 8, PARAMETER);
@@ -138,6 +143,30 @@ int HccnRpingInit(u32 device, InitAttr *attr, void **context) {
     return SUCCESS;
 }
 
+int HccnRpingInit(u32 device, InitAttr *attr, void **context) { return init("Init", device, attr, context); }
+
+#if LEVEL >= 4
+int HccnRpingInitWithCfg(u32 device, InitAttr *attr, InitConfig *config, void **context) {
+    int datagram = config->transaction == UM && config->transport == UTP;
+    card.connected = config->transaction == RC && (config->transport == RTP || config->transport == CTP);
+    REQUIRE(config->length >= sizeof *config && (datagram || (card.connected && attr->mode == 1)), PARAMETER);
+    REQUIRE(attr->mode == 0 || is_ub(), FAIL);
+    int code = init("InitWithCfg", device, attr, context);
+    if (card.connected) note("connected", config->transport == RTP ? "RTP" : "CTP");
+    return code;
+}
+
+/* Unlike the other calls, it takes the address of the handle. */
+int HccnRpingGetCtxInfo(void **handle, u32 type, Jetty **info, u32 length) {
+    void *context = *handle;
+    ENTER("GetCtxInfo");
+    REQUIRE(is_ub(), FAIL);
+    REQUIRE(type == 0 && *info && length >= sizeof **info, PARAMETER);
+    **info = (Jetty){ .id = 1024 + card.device };
+    return SUCCESS;
+}
+#endif
+
 int HccnRpingDeinit(void *context) {
     unlink(path("up-", card.address));
     ENTER("Deinit");
@@ -149,7 +178,7 @@ int HccnRpingDeinit(void *context) {
 /* Quits at the first failure, and leaves the earlier targets added. */
 static int add(u32 count, Target *targets, u32 timeout_ms) {
     REQUIRE(count >= 1 && count <= 16 && timeout_ms >= 1 && timeout_ms <= 3600000, PARAMETER);
-    REQUIRE(!card.running && card.count + count <= MOST_TARGETS, FAIL);
+    REQUIRE(!card.running && card.count + count <= (card.connected ? 1 : MOST_TARGETS), FAIL);
     for (Target *target = targets; target < targets + count; target++) {
         REQUIRE(target->length >= 1 && target->length <= 1500 && is_address(target->destination), PARAMETER);
         REQUIRE(target->type == card.attr.mode && target->port == card.attr.port, PARAMETER);
@@ -182,7 +211,7 @@ int HccnRpingAddTargetV2(void *context, u32 count, Target *targets, AddConfig *c
     ENTER("AddTargetV2");
     return add(count, targets, config->connect_timeout);
 }
-#elif LEVEL == 3
+#elif LEVEL >= 3
 int HccnRpingAddTargetWithCfg(void *context, u32 count, Target *targets, AddConfig *config) {
     ENTER("AddTargetWithCfg");
     return add(count, targets, config->connect_timeout);
@@ -283,6 +312,7 @@ int HccnRpingGetResult(void *context, u32 count, Target *targets, Result *result
 #if LEVEL >= 1
 int HccnRpingGetPayload(void *context, void **buffer, u32 *length) {
     ENTER("GetPayload");
+    REQUIRE(!card.connected, FAIL);
     *buffer = card.attr.buffer_size ? card.buffer : NULL;
     *length = card.attr.buffer_size;
     return SUCCESS;

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
-use rootrank_cluster::{Limits, Route, Script, quote};
+use anyhow::{Result, ensure};
+use rootrank_cluster::Carry;
 use rootrank_fabric::Gap;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::de::DeserializeOwned;
 
-use super::{Host, Mesh};
+use super::{Mesh, start::open};
 use crate::{
     Stop,
     link::Link,
@@ -25,14 +25,14 @@ pub(super) struct Agents<'m> {
 
 impl<'m> Agents<'m> {
     /// Also gives the endpoints of each host.
-    pub fn start(mesh: &'m Mesh, stop: &'m Stop) -> Result<(Self, Vec<Vec<Opened>>)> {
+    pub fn start(mesh: &'m Mesh, carry: &Carry, stop: &'m Stop) -> Result<(Self, Vec<Vec<Opened>>)> {
         // Each host keeps three pipes open. If the limit stays low, the hosts past it become gaps.
         let files = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 
         let end = Instant::now() + mesh.time_limit;
         let mut agents = Self { mesh, stop, end, links: Vec::new(), gaps: Vec::new() };
-        let started = mesh.fanout.map("starting", &mesh.hosts, |host| open(mesh, host, end, stop));
+        let started = mesh.fanout.map("starting", &mesh.hosts, |host| open(mesh, host, carry, end, stop));
         let mut endpoints = Vec::new();
         for (at, result) in started.into_iter().enumerate() {
             let (link, opened) = result.map_err(|error| agents.gap(at, format!("{error:#}"))).ok().unzip();
@@ -84,26 +84,6 @@ impl Drop for Agents<'_> {
     fn drop(&mut self) {
         close_all(&mut self.links);
     }
-}
-
-/// By the first route that works.
-fn open(mesh: &Mesh, host: &Host, end: Instant, stop: &Stop) -> Result<(Link, Vec<Opened>)> {
-    let program = quote(&mesh.program);
-    let script =
-        format!(r#"program={program}; [ -x "$program" ] || program=rootrank; exec "$program" probe agent"#);
-    let open_by = |route: &Route| {
-        stop.check()?;
-        let link = Link::spawn(route.command(Limits { time: mesh.time_limit, bytes: u64::MAX }))?;
-        link.write(Script::new(&script).as_line());
-        link.send(&Request::Open { setup: host.setup.clone(), lifetime: mesh.time_limit });
-        let opened = link.receive(end.min(Instant::now() + mesh.patience), stop)?;
-        Ok((link, opened))
-    };
-    let mut result = Err(anyhow!("nothing runs there"));
-    for route in &host.routes {
-        result = result.or_else(|_| open_by(route));
-    }
-    result
 }
 
 /// So that they end side by side, and not one after another as they are dropped.

@@ -2,16 +2,17 @@
 
 mod agents;
 mod rounds;
+mod start;
 
 use std::{collections::HashMap, time::Duration};
 
 use anyhow::Result;
-use rootrank_cluster::{Fanout, Route};
+use rootrank_cluster::{Carry, Fanout, Route};
 use rootrank_fabric::{Plane, Survey, conclude, plan};
 
 use crate::{Round, Setup, Stop, local_time, rping};
 use agents::Agents;
-use rounds::{Rounds, Station};
+use rounds::{Rounds, SESSIONS_IN_A_ROUND, Station};
 
 /// The second round sends this many times the packets of the first.
 pub const RECHECK_FACTOR: u32 = 4;
@@ -41,8 +42,13 @@ pub struct Mesh {
 
 impl Mesh {
     pub fn run(&self, stop: &Stop) -> Result<Survey> {
+        self.run_carrying(&Carry::Never, stop)
+    }
+
+    /// Copies a binary to the hosts that have no rootrank which fits.
+    pub fn run_carrying(&self, carry: &Carry, stop: &Stop) -> Result<Survey> {
         let mut survey = Survey { time: Some(local_time()), ..Survey::default() };
-        let (mut agents, opened) = Agents::start(self, stop)?;
+        let (mut agents, opened) = Agents::start(self, carry, stop)?;
         let (mut stations, mut owners) = (Vec::new(), HashMap::new());
         for (host, opened) in opened.into_iter().enumerate() {
             let Host { name, leaf, setup, .. } = &self.hosts[host];
@@ -71,7 +77,8 @@ impl Mesh {
         rounds.probe(&pairs, self.round, false)?;
         let pairs = plan::second_round(&rounds.survey, &conclude(&rounds.survey).findings);
         if !pairs.is_empty() {
-            let (packets, session) = (self.round.packets * RECHECK_FACTOR, self.round.session + 2);
+            let (packets, session) =
+                (self.round.packets * RECHECK_FACTOR, self.round.session.wrapping_add(SESSIONS_IN_A_ROUND));
             rounds.probe(&pairs, Round { packets, session, ..self.round }, true)?;
             if rounds.survey.plane == Plane::Udp {
                 rounds.trace()?;

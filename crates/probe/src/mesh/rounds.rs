@@ -18,6 +18,10 @@ use crate::{
 
 /// Three tiers make five. More than this is no cluster network, or a peer that misreports its TTL.
 const MOST_ROUTERS: u8 = 9;
+/// At a pair whose ends cannot keep up, each at half the rate of the one before.
+const TRIES: u16 = 3;
+/// Each try has a session for small probes and one for large ones.
+pub(super) const SESSIONS_IN_A_ROUND: u16 = 2 * TRIES;
 
 /// Where an endpoint lives.
 #[derive(Clone, Copy)]
@@ -51,13 +55,48 @@ impl<T> Assigned<T> {
         Self(lists)
     }
 
+    fn longest(&self, host: usize) -> usize {
+        self.0[host].iter().map(Vec::len).max().unwrap_or(0)
+    }
+
     fn of<R>(&self, host: usize, convert: impl Fn(&T) -> R) -> Vec<Vec<R>> {
         self.0[host].iter().map(|items| items.iter().map(&convert).collect()).collect()
     }
 }
 
 impl Rounds<'_> {
-    pub fn probe(&mut self, pairs: &[Pair], round: Round, recheck: bool) -> Result<()> {
+    /// A host that cannot keep up drops packets too, so what its pairs lost proves nothing.
+    pub fn probe(&mut self, pairs: &[Pair], mut round: Round, recheck: bool) -> Result<()> {
+        let mut pairs = pairs.to_vec();
+        for tries_left in (0..TRIES).rev() {
+            let (mut flows, overflow) = self.try_once(&pairs, round, recheck)?;
+            // A peer that died looks like a dead link, and is none.
+            flows.retain(|flow| self.is_alive(flow.from) && self.is_alive(flow.to));
+            let lossy = flows.iter().filter(|flow| flow.small.lost() > 0 || flow.large.lost() > 0);
+            let spoilt: BTreeSet<Pair> = lossy
+                .map(|flow| (flow.from, flow.to))
+                .filter(|&(from, to)| overflow[from] > 0 || overflow[to] > 0)
+                .collect();
+            flows.retain(|flow| !spoilt.contains(&(flow.from, flow.to)));
+            self.survey.flows.extend(flows);
+            if tries_left == 0 || spoilt.is_empty() {
+                let ends: BTreeSet<_> = spoilt.into_iter().flat_map(<[_; 2]>::from).collect();
+                for at in ends.into_iter().filter(|&at| overflow[at] > 0) {
+                    self.agents
+                        .gaps
+                        .push(Gap::overload(self.survey.endpoints[at].host.clone(), overflow[at]));
+                }
+                break;
+            }
+            pairs = spoilt.into_iter().collect();
+            (round.rate, round.session) = (round.rate.div_ceil(2), round.session.wrapping_add(2));
+        }
+        Ok(())
+    }
+
+    /// Gives the flows, and for each endpoint the packets that it had no room for. No clock decides what is
+    /// lost: all send, then all answer what is still waiting, and only then do the senders count.
+    fn try_once(&mut self, pairs: &[Pair], round: Round, recheck: bool) -> Result<(Vec<Flow>, Vec<u32>)> {
         let (stations, endpoints, hosts) =
             (self.stations.clone(), &self.survey.endpoints, self.mesh.hosts.len());
         let senders = Assigned::new(hosts, pairs.iter().map(|&(from, to)| (stations[to], from)));
@@ -69,9 +108,17 @@ impl Rounds<'_> {
         let tasks = Assigned::new(hosts, pairs.iter().map(|&pair| (stations[pair.0], pair)));
         let target =
             |&(_, to): &Pair| Target { address: endpoints[to].address.clone(), port: stations[to].port };
-        let work = self.expected_time(tasks.0.iter().flatten().map(Vec::len).max().unwrap_or(0), round);
-        let answers: Vec<(_, Vec<Probed>)> =
-            self.agents.ask(work, |host| Request::Probe { targets: tasks.of(host, target), round })?;
+        let busiest =
+            (0..hosts).map(|host| tasks.longest(host).max(senders.longest(host))).max().unwrap_or(0);
+        // All take as long as the busiest, so that many senders do not bring one endpoint more than the rate.
+        let paced = |host| {
+            let rate = (round.rate as usize * tasks.longest(host)).div_ceil(busiest.max(1));
+            Round { rate: rate.max(1) as u32, ..round }
+        };
+        let request = |host| Request::Probe { targets: tasks.of(host, target), round: paced(host) };
+        self.agents.ask::<()>(self.expected_time(busiest, round), request)?;
+        let tallies = self.agents.ask(Duration::ZERO, |_| Request::Count)?.into_iter().collect();
+        let answers: Vec<(_, Vec<Probed>)> = self.agents.ask(round.timeout, |_| Request::Collect)?;
 
         let (mut flows, mut overflow) = (Vec::new(), vec![0; stations.len()]);
         for (host, answer) in answers {
@@ -86,12 +133,8 @@ impl Rounds<'_> {
                 flows.extend(measured.flows.into_iter().filter_map(placed));
             }
         }
-        self.count_arrivals(&mut flows, round, &mut overflow)?;
-        self.excuse_overflow(&mut flows, &overflow);
-        // A peer that died looks like a dead link, and is none.
-        flows.retain(|flow| self.is_alive(flow.from) && self.is_alive(flow.to));
-        self.survey.flows.extend(flows);
-        Ok(())
+        self.count_arrivals(&tallies, &mut flows, round, &mut overflow);
+        Ok((flows, overflow))
     }
 
     fn expected_time(&self, targets: usize, round: Round) -> Duration {
@@ -103,14 +146,18 @@ impl Rounds<'_> {
                 let connecting = setup.settings.connect_timeout * targets + setup.settings.call_timeout;
                 sending(round.rate.min(1000)) + round.timeout * ports + connecting
             }
-            _ => sending(round.rate) + 2 * round.timeout,
+            _ => sending(round.rate) + round.timeout,
         }
     }
 
     /// The reflector's count gives the direction of every loss, even of a flow that never got a reply.
-    fn count_arrivals(&mut self, flows: &mut [Flow], round: Round, overflow: &mut [u32]) -> Result<()> {
-        let tallies: HashMap<_, Counted> =
-            self.agents.ask(Duration::ZERO, |_| Request::Count)?.into_iter().collect();
+    fn count_arrivals(
+        &self,
+        tallies: &HashMap<usize, Counted>,
+        flows: &mut [Flow],
+        round: Round,
+        overflow: &mut [u32],
+    ) {
         let mut arrived = HashMap::new();
         for (at, station) in self.stations.iter().enumerate() {
             let Some(tally) = tallies.get(&station.host).and_then(|tallies| tallies.get(station.slot)) else {
@@ -122,25 +169,9 @@ impl Rounds<'_> {
         for flow in flows.iter_mut().filter(|_| self.survey.plane == Plane::Udp) {
             let Some(sender) = self.socket(flow.from, flow.port) else { continue };
             let reached = |session| arrived.get(&(flow.to, sender, session)).copied().unwrap_or(0);
-            let (small, large) = (reached(round.session), reached(round.session + 1));
+            let (small, large) = (reached(round.session), reached(round.session.wrapping_add(1)));
             flow.small.split(small);
             flow.large.split(large);
-        }
-        Ok(())
-    }
-
-    /// An overloaded host drops packets too. Where that could be most of its loss, its flows prove nothing.
-    fn excuse_overflow(&mut self, flows: &mut Vec<Flow>, overflow: &[u32]) {
-        let mut lost = vec![0; overflow.len()];
-        for flow in flows.iter() {
-            for end in [flow.from, flow.to] {
-                lost[end] += u64::from(flow.small.lost()) + u64::from(flow.large.lost());
-            }
-        }
-        let is_swamped = |at: usize| overflow[at] > 0 && 2 * u64::from(overflow[at]) >= lost[at];
-        flows.retain(|flow| !is_swamped(flow.from) && !is_swamped(flow.to));
-        for at in (0..overflow.len()).filter(|&at| is_swamped(at)) {
-            self.agents.gaps.push(Gap::overload(self.survey.endpoints[at].host.clone(), overflow[at]));
         }
     }
 

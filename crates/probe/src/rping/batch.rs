@@ -10,7 +10,7 @@ use rootrank_fabric::RoundTrip;
 
 use super::{
     Batch, Outcome, Packet, State,
-    ffi::{Context, Figures, MOST_TARGETS_IN_A_CALL, Target},
+    ffi::{Context, Figures, Target},
     payload,
 };
 use crate::{Stop, stop::TICK};
@@ -21,7 +21,7 @@ const VALID: u32 = 2;
 pub(super) fn run(context: &Context, batch: &Batch, number: u32, stop: &Stop) -> Result<Vec<Outcome>> {
     let addresses = batch.targets.iter().map(|text| CString::new(&**text)).collect::<Result<Vec<_>, _>>()?;
     let mut outcomes = vec![Outcome::default(); addresses.len()];
-    for group in Vec::from_iter(0..addresses.len()).chunks(MOST_TARGETS_IN_A_CALL) {
+    for group in Vec::from_iter(0..addresses.len()).chunks(context.targets_in_a_batch()) {
         let (mut added, mut targets) = (Vec::new(), Vec::new());
         let connected = group.iter().try_for_each(|&at| {
             stop.check()?;

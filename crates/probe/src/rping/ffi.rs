@@ -14,7 +14,7 @@ use std::{
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
-use super::{Settings, machine, watchdog::Watchdog};
+use super::{Settings, Transport, machine, watchdog::Watchdog};
 
 pub(super) const MOST_TARGETS_IN_A_CALL: usize = 16;
 /// Without the call that takes a timeout, a connection is tried for this long.
@@ -67,6 +67,21 @@ struct AddConfig {
     reserved: [u8; 32],
 }
 
+#[repr(C)]
+struct InitConfig {
+    length: u32,
+    transaction: u32,
+    transport: u32,
+    reserved: [u32; 64],
+}
+
+#[repr(C)]
+struct Jetty {
+    id: u32,
+    reserved: [u32; 63],
+}
+
+const _: () = assert!(size_of::<InitConfig>() == 268 && size_of::<Jetty>() == 256);
 const _: () = assert!(size_of::<InitAttr>() == 32 && size_of::<Target>() == 1544);
 const _: () = assert!(size_of::<Figures>() == 44 && size_of::<AddConfig>() == 36);
 
@@ -135,6 +150,7 @@ pub(super) struct Context {
     address: &'static CStr,
     ub: bool,
     pub settings: Settings,
+    transport: Transport,
 }
 
 impl Context {
@@ -145,6 +161,7 @@ impl Context {
         ub: bool,
         buffer: u32,
         settings: Settings,
+        transport: Transport,
     ) -> Result<Self> {
         // Leaked, since the library may keep the pointer. A process makes one context.
         let address: &CStr = Box::leak(CString::new(address)?.into_boxed_c_str());
@@ -159,11 +176,39 @@ impl Context {
             address: address.as_ptr(),
         };
         let mut handle = null_mut();
-        check(
-            call!(api, "HccnRpingInit", id => u32, &mut attributes => *mut InitAttr, &mut handle => *mut Handle),
-        )?;
+        let (transaction, plane) = match transport {
+            Transport::Datagram => (4, 2),
+            Transport::ConnectedRtp => (2, 0),
+            Transport::ConnectedCtp => (2, 1),
+        };
+        let length = size_of::<InitConfig>() as u32;
+        let mut config = InitConfig { length, transaction, transport: plane, reserved: [0; 64] };
+        // The newer call comes first, since it fails where the older one would silently do nothing.
+        check(if api.has("HccnRpingInitWithCfg") || transport.is_connected() {
+            call!(api, "HccnRpingInitWithCfg", id => u32, &mut attributes => *mut InitAttr,
+                &mut config => *mut InitConfig, &mut handle => *mut Handle)
+        } else {
+            call!(api, "HccnRpingInit", id => u32, &mut attributes => *mut InitAttr, &mut handle => *mut Handle)
+        })?;
         ensure!(!handle.is_null(), "HccnRpingInit did nothing: this card or this CANN lacks the mode");
-        Ok(Self { api, handle, address, ub, settings })
+        Ok(Self { api, handle, address, ub, settings, transport })
+    }
+
+    /// A connection binds the client to one target.
+    pub fn targets_in_a_batch(&self) -> usize {
+        if self.transport.is_connected() { 1 } else { MOST_TARGETS_IN_A_CALL }
+    }
+
+    /// The id of the card's UB queue. RoCE has none, and older releases do not tell.
+    pub fn jetty(&self) -> Result<Option<u32>> {
+        if !self.ub || !self.api.has("HccnRpingGetCtxInfo") {
+            return Ok(None);
+        }
+        let (mut handle, mut jetty) = (self.handle, Jetty { id: 0, reserved: [0; 63] });
+        let mut place = &raw mut jetty;
+        check(call!(self.api, "HccnRpingGetCtxInfo", &mut handle => *mut Handle, 0 => u32,
+            &mut place => *mut *mut Jetty, size_of::<Jetty>() as u32 => u32))?;
+        Ok(Some(jetty.id))
     }
 
     pub fn target<'a>(&self, destination: &'a CStr, source_port: u16, tag: &[u8]) -> Target<'a> {
@@ -219,10 +264,10 @@ impl Context {
         if result.1 == AGAIN { Ok(None) } else { check(result).map(|()| Some(figures)) }
     }
 
-    /// Empty in a release that keeps none.
+    /// Empty in a release that keeps none, and over a connection.
     pub fn payloads(&self) -> Result<Vec<u8>> {
         let (mut start, mut length) = (null_mut(), 0);
-        if self.api.has("HccnRpingGetPayload") {
+        if self.api.has("HccnRpingGetPayload") && !self.transport.is_connected() {
             check(call!(self.api, "HccnRpingGetPayload", self.handle => Handle,
                 &mut start => *mut *mut u8, &mut length => *mut u32))?;
         }

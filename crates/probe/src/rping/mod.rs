@@ -36,6 +36,23 @@ pub struct Settings {
     pub call_timeout: Duration,
 }
 
+/// How probes travel. RoCE has only datagrams.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Transport {
+    #[default]
+    Datagram,
+    /// A reliable connection on UB's RTP plane.
+    ConnectedRtp,
+    /// A reliable connection on UB's CTP plane.
+    ConnectedCtp,
+}
+
+impl Transport {
+    fn is_connected(self) -> bool {
+        self != Self::Datagram
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Batch {
     /// All different.

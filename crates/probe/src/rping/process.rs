@@ -10,7 +10,7 @@ use rootrank_fabric::Plane;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Batch, MOST_PACKETS, Outcome, Settings, batch,
+    Batch, MOST_PACKETS, Outcome, Settings, Transport, batch,
     ffi::{Api, Context, MOST_TARGETS_IN_A_CALL, PLAIN_CONNECT},
     payload, plane_of,
     watchdog::Watchdog,
@@ -25,7 +25,8 @@ const UB_CHIPS: [&str; 2] = ["Ascend950", "Ascend960"];
 
 #[derive(Serialize, Deserialize)]
 enum Request {
-    Open { logical_id: u32, address: String, settings: Settings },
+    Open { logical_id: u32, address: String, settings: Settings, transport: Transport },
+    Jetty,
     Ping(Batch),
     Close,
 }
@@ -38,15 +39,32 @@ pub struct Card {
 
 impl Card {
     /// `command` must call [`serve`]. Returns at once, so that cards start side by side; then ask [`Self::ready`].
-    pub fn start(mut command: Command, logical_id: u32, address: &str, settings: Settings) -> Result<Self> {
+    pub fn start(command: Command, logical_id: u32, address: &str, settings: Settings) -> Result<Self> {
+        Self::start_with(command, logical_id, address, settings, Transport::default())
+    }
+
+    /// Both ends of a ping need the same transport.
+    pub fn start_with(
+        mut command: Command,
+        logical_id: u32,
+        address: &str,
+        settings: Settings,
+        transport: Transport,
+    ) -> Result<Self> {
         // It would renumber the logical ids.
         command.env_remove("ASCEND_RT_VISIBLE_DEVICES");
         let link = Link::spawn(command)?;
-        link.send(&Request::Open { logical_id, address: address.into(), settings });
+        link.send(&Request::Open { logical_id, address: address.into(), settings, transport });
         Ok(Self { link, settings })
     }
 
     pub fn ready(&self, stop: &Stop) -> Result<()> {
+        self.link.receive(self.deadline(Duration::ZERO), stop)
+    }
+
+    /// The id of the card's queue in UB's own logs and counters, if the library tells it.
+    pub fn jetty(&self, stop: &Stop) -> Result<Option<u32>> {
+        self.link.send(&Request::Jetty);
         self.link.receive(self.deadline(Duration::ZERO), stop)
     }
 
@@ -74,7 +92,9 @@ pub fn serve() -> Result<()> {
     let stop = Stop::on_signals()?;
     let requests = Requests::listen(&stop)?;
     let opened = requests.next().and_then(|request| match request {
-        Some(Request::Open { logical_id, address, settings }) => open(logical_id, &address, settings, &stop),
+        Some(Request::Open { logical_id, address, settings, transport }) => {
+            open(logical_id, &address, settings, transport, &stop)
+        }
         _ => bail!("the card was not opened"),
     });
     match opened {
@@ -82,8 +102,13 @@ pub fn serve() -> Result<()> {
         Ok(context) => {
             link::answer(Ok(()));
             for number in 1.. {
-                let Ok(Some(Request::Ping(batch))) = requests.next() else { break };
-                link::answer(batch::run(&context, &batch, number, &stop));
+                match requests.next() {
+                    Ok(Some(Request::Jetty)) => link::answer(context.jetty()),
+                    Ok(Some(Request::Ping(batch))) => {
+                        link::answer(batch::run(&context, &batch, number, &stop))
+                    }
+                    _ => break,
+                }
             }
             link::answer(context.close());
         }
@@ -91,8 +116,15 @@ pub fn serve() -> Result<()> {
     Ok(())
 }
 
-fn open(logical_id: u32, address: &str, settings: Settings, stop: &Stop) -> Result<Context> {
+fn open(
+    logical_id: u32,
+    address: &str,
+    settings: Settings,
+    transport: Transport,
+    stop: &Stop,
+) -> Result<Context> {
     let ub = plane_of(address)? == Plane::Ub;
+    ensure!(ub || !transport.is_connected(), "only UB has reliable connections, and {address} is no EID");
     let watchdog = Watchdog::start(settings.call_timeout, stop.clone())?;
     let api = watchdog.guard("loading CANN", Duration::ZERO, || Api::load(watchdog.clone()))?;
     let chip = api.select(logical_id)?;
@@ -102,5 +134,5 @@ fn open(logical_id: u32, address: &str, settings: Settings, stop: &Stop) -> Resu
         "on {chip}, RPing takes {wanted}, not {address}"
     );
     let replies = settings.most_packets.min(MOST_PACKETS) * MOST_TARGETS_IN_A_CALL as u32;
-    Context::new(api, logical_id, address, ub, payload::buffer_size(replies), settings)
+    Context::new(api, logical_id, address, ub, payload::buffer_size(replies), settings, transport)
 }

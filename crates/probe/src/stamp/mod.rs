@@ -5,6 +5,7 @@ mod reflector;
 mod sender;
 mod socket;
 mod trace;
+mod volley;
 
 pub use packet::Key;
 pub use reflector::{Reflector, Tally};
@@ -12,6 +13,7 @@ pub use sender::Sender;
 pub(crate) use socket::address;
 pub use socket::{Binding, source_for};
 pub(crate) use trace::{longest_trace, trace};
+pub(crate) use volley::Volley;
 
 /// The standard's port, 862, needs privileges.
 pub const DEFAULT_PORT: u16 = 18620;

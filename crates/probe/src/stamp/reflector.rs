@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Binding, Key,
     packet::Codec,
-    socket::{LARGEST_DATAGRAM, Socket, is_one_host, ready},
+    socket::{LARGEST_DATAGRAM, Socket, is_one_host, overflow, ready},
 };
 use crate::{Stop, stop::TICK};
 
@@ -45,7 +45,8 @@ pub(super) struct State {
     sessions: HashMap<(SocketAddr, u16), (u32, Instant)>,
     second: Instant,
     replies_this_second: u32,
-    socket_overflow: u32,
+    /// The socket's count when the peers were admitted.
+    earlier_overflow: u32,
     tally: Tally,
 }
 
@@ -62,36 +63,52 @@ impl Reflector {
     }
 
     pub fn admit(&self, peers: Vec<IpNet>) {
-        let mut state = self.pause();
-        *state = State { peers, socket_overflow: state.socket_overflow, ..State::new() };
+        *self.pause() = State { peers, earlier_overflow: overflow([&self.socket]), ..State::new() };
     }
 
     pub fn tally(&self) -> Tally {
         let state = self.pause();
         let sessions = state.sessions.iter().map(|(&(peer, session), &(count, _))| (peer, session, count));
-        Tally { sessions: sessions.collect(), ..state.tally }
+        let no_room = overflow([&self.socket]).saturating_sub(state.earlier_overflow);
+        let overflow = state.tally.overflow.saturating_add(no_room);
+        Tally { sessions: sessions.collect(), overflow, ..state.tally }
     }
 
     pub fn serve(&self, lifetime: Duration, stop: &Stop) {
         let (began, mut buffer) = (Instant::now(), vec![0; LARGEST_DATAGRAM]);
         while began.elapsed() < lifetime && !stop.is_requested() {
             ready([&self.socket], TICK);
-            let mut state = self.pause();
-            let Some(datagram) = self.socket.receive(&mut buffer) else { continue };
-            state.tally.overflow += datagram.overflow.saturating_sub(state.socket_overflow);
-            state.socket_overflow = state.socket_overflow.max(datagram.overflow);
-            let packet = &mut buffer[..datagram.length];
-            match state.admits(datagram.peer).then(|| self.codec.session_of_probe(packet)).flatten() {
-                None => state.tally.refused += 1,
-                Some(session) => {
-                    if let Some(count) = state.count(datagram.peer, session, Instant::now()) {
-                        self.codec.reflect(packet, count, datagram.arrived, datagram.ttl);
-                        // The sender counts a reply that cannot leave as lost, which it is.
-                        let _ = self.socket.send(packet, datagram.peer);
-                    }
+            self.answer_next(&mut buffer);
+        }
+    }
+
+    /// Answers what has piled up while this host was busy.
+    pub(crate) fn catch_up(&self) {
+        let mut buffer = vec![0; LARGEST_DATAGRAM];
+        // Bounded, so that a flood cannot hold us here.
+        for _ in 0..MOST_REPLIES_A_SECOND {
+            if !self.answer_next(&mut buffer) {
+                break;
+            }
+        }
+    }
+
+    /// False if no packet was waiting.
+    fn answer_next(&self, buffer: &mut [u8]) -> bool {
+        let mut state = self.pause();
+        let Some(datagram) = self.socket.receive(buffer) else { return false };
+        let packet = &mut buffer[..datagram.length];
+        match state.admits(datagram.peer).then(|| self.codec.session_of_probe(packet)).flatten() {
+            None => state.tally.refused += 1,
+            Some(session) => {
+                if let Some(count) = state.count(datagram.peer, session, Instant::now()) {
+                    self.codec.reflect(packet, count, datagram.arrived, datagram.ttl);
+                    // The sender counts a reply that cannot leave as lost, which it is.
+                    let _ = self.socket.send(packet, datagram.peer);
                 }
             }
         }
+        true
     }
 
     /// Nothing is read from the socket while this is held.
@@ -103,7 +120,7 @@ impl Reflector {
 impl State {
     fn new() -> Self {
         let (peers, sessions, tally) = Default::default();
-        Self { peers, sessions, second: Instant::now(), replies_this_second: 0, socket_overflow: 0, tally }
+        Self { peers, sessions, second: Instant::now(), replies_this_second: 0, earlier_overflow: 0, tally }
     }
 
     fn admits(&self, peer: SocketAddr) -> bool {

@@ -1,9 +1,10 @@
 //! A UDP socket that tells when the kernel received each packet, its TTL, and how many it had no room for.
 
 use std::{
+    fs,
     io::{self, IoSliceMut},
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket},
-    os::fd::AsRawFd,
+    os::{fd::AsRawFd, unix::fs::MetadataExt},
     time::Duration,
 };
 
@@ -43,8 +44,6 @@ pub(super) struct Datagram {
     pub peer: SocketAddr,
     pub arrived: Stamp,
     pub ttl: u8,
-    /// Since the socket was opened.
-    pub overflow: u32,
     /// The router at which the packet's TTL ran out.
     pub expired_at: Option<IpAddr>,
 }
@@ -64,7 +63,6 @@ impl Socket {
         let (udp, class) = (&self.udp, i32::from(binding.dscp) << 2);
         udp.set_nonblocking(true)?;
         setsockopt(udp, sockopt::ReceiveTimestampns, &true)?;
-        setsockopt(udp, sockopt::RxqOvfl, &1)?;
         setsockopt(udp, sockopt::RcvBuf, &(4 << 20))?;
         if let Some(interface) = &binding.interface {
             let pinned = setsockopt(udp, sockopt::BindToDevice, &interface.into());
@@ -125,15 +123,13 @@ impl Socket {
         let (mut parts, mut control) = ([IoSliceMut::new(buffer)], vec![0; 256]);
         let message = recvmsg(self.udp.as_raw_fd(), &mut parts, Some(&mut control), flags).ok()?;
         let (length, peer) = (message.bytes, address(message.address.as_ref()?)?);
-        let mut datagram =
-            Datagram { length, peer, arrived: Stamp::now(), ttl: 0, overflow: 0, expired_at: None };
+        let mut datagram = Datagram { length, peer, arrived: Stamp::now(), ttl: 0, expired_at: None };
         for note in message.cmsgs().ok()? {
             match note {
                 ControlMessageOwned::ScmTimestampns(time) => datagram.arrived = Stamp::at(time.into()),
                 ControlMessageOwned::Ipv4Ttl(ttl) | ControlMessageOwned::Ipv6HopLimit(ttl) => {
                     datagram.ttl = ttl as u8;
                 }
-                ControlMessageOwned::RxqOvfl(count) => datagram.overflow = count,
                 ControlMessageOwned::Ipv4RecvErr(error, Some(router))
                     if error.ee_type == TIME_EXCEEDED_V4 =>
                 {
@@ -171,6 +167,20 @@ pub(super) fn ready<'s>(sockets: impl IntoIterator<Item = &'s Socket>, wait: Dur
     (0..polled.len()).filter(|&at| !polled[at].revents().is_empty()).collect()
 }
 
+/// The packets that the sockets had no room for, since they were opened. `SO_RXQ_OVFL` would tell only with
+/// the next packet that fits, and at the end of a round there is none.
+pub(super) fn overflow<'s>(sockets: impl IntoIterator<Item = &'s Socket>) -> u32 {
+    let inode = |socket: &Socket| fs::metadata(format!("/proc/self/fd/{}", socket.udp.as_raw_fd()));
+    let ours: Vec<_> = sockets.into_iter().flat_map(inode).map(|file| file.ino().to_string()).collect();
+    let tables =
+        String::from_iter(["/proc/net/udp", "/proc/net/udp6"].into_iter().flat_map(fs::read_to_string));
+    let drops = tables.lines().filter_map(|row| match row.split_whitespace().collect::<Vec<_>>()[..] {
+        [.., inode, _, _, drops] if ours.iter().any(|own| own == inode) => drops.parse().ok(),
+        _ => None,
+    });
+    drops.fold(0, u32::saturating_add)
+}
+
 pub(super) fn is_one_host(address: IpAddr) -> bool {
     !(address.is_unspecified() || address.is_multicast() || address == Ipv4Addr::BROADCAST)
 }
@@ -188,4 +198,19 @@ pub fn source_for(target: SocketAddr) -> Result<IpAddr> {
 pub(crate) fn address(raw: &SockaddrStorage) -> Option<SocketAddr> {
     let v4 = raw.as_sockaddr_in().map(|v4| SocketAddr::new(v4.ip().into(), v4.port()));
     v4.or_else(|| raw.as_sockaddr_in6().map(|v6| SocketAddr::new(v6.ip().into(), v6.port())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn packets_that_find_no_room_are_counted_though_none_follows() {
+        let binding = Binding { address: Ipv4Addr::LOCALHOST.into(), interface: None, dscp: 0 };
+        let [full, other] = [(); 2].map(|()| Socket::bind(&binding, 0).unwrap());
+        setsockopt(&full.udp, sockopt::RcvBuf, &1).unwrap();
+        (0..50).for_each(|_| other.send(&[0; 1000], full.local).unwrap());
+        assert!(overflow([&full]) > 0);
+        assert_eq!(overflow([&other]), 0);
+    }
 }

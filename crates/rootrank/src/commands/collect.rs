@@ -1,20 +1,20 @@
 //! `rootrank collect`: from a job on a cluster to its verdict.
 
 use std::{
-    env, fs, io,
+    env, io,
     path::{self, PathBuf},
     time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args, ValueEnum, value_parser};
-use rootrank_cluster::Fanout;
-use rootrank_collect::{
-    Carry, Collection, Job, Options, Selection, Span, kubernetes, parse_time, slurm, ssh,
-};
+use rootrank_collect::{Collection, Job, Options, Selection, Span, parse_time};
 use rootrank_report::untrusted::neutralise;
 
-use super::analyze::Report;
+use super::{
+    analyze::Report,
+    reach::{JobName, Reach},
+};
 use crate::{output, site::SiteRules};
 
 /// The report lists the rest.
@@ -23,15 +23,8 @@ const MOST_WARNINGS: usize = 8;
 #[derive(Args)]
 #[command(group(ArgGroup::new("job").required(true)))]
 pub struct Collect {
-    /// A Slurm job, running or ended
-    #[arg(long, group = "job", value_name = "JOBID")]
-    slurm: Option<String>,
-    /// A Kubernetes job by name (Job, Volcano, Kubeflow, JobSet), or its pods by a label selector
-    #[arg(long, group = "job", value_name = "JOB|SELECTOR")]
-    kube: Option<String>,
-    /// Hosts, such as 'node[01-16],login'; or @FILE for a host file
-    #[arg(long, group = "job", value_name = "HOSTLIST")]
-    ssh: Option<String>,
+    #[command(flatten)]
+    name: JobName,
     /// For an epilog or exit trap: write a digest of this node's own logs to standard output
     #[arg(long, group = "job", value_name = "NODE", conflicts_with_all = ["bundle", "redact", "dry_run", "output", "shared"])]
     here: Option<String>,
@@ -58,7 +51,10 @@ pub struct Collect {
     #[command(flatten)]
     logs: Logs,
     #[command(flatten)]
-    access: Access,
+    reach: Reach,
+    /// The time limit of each command on a node
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u32).range(1..))]
+    timeout: u32,
     #[command(flatten)]
     report: Report,
 }
@@ -95,45 +91,6 @@ enum Usual {
     None,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Reaching nodes")]
-struct Access {
-    /// The Kubernetes namespace [default: the context's]
-    #[arg(short, long, requires = "kube")]
-    namespace: Option<String>,
-    /// How a Slurm job's nodes may be reached; srun is tried first
-    #[arg(long, value_delimiter = ',', default_value = "srun,ssh", value_name = "TOOLS")]
-    via: Vec<Via>,
-    /// One more argument for srun, as in --srun-option=--gpus=1
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
-    srun_option: Vec<String>,
-    /// One more argument for ssh, as in --ssh-option=-Jgateway
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
-    ssh_option: Vec<String>,
-    /// One more argument for kubectl, as in --kubectl-option=--context=lab
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
-    kubectl_option: Vec<String>,
-    /// The binary to copy to nodes that lack this version [default: this one, if it fits them]
-    #[arg(long, value_name = "FILE")]
-    carry: Option<PathBuf>,
-    /// Copy no binary to any node
-    #[arg(long, conflicts_with = "carry")]
-    no_carry: bool,
-    /// How many nodes at a time
-    #[arg(long, value_name = "N", default_value_t = 32, value_parser = value_parser!(u16).range(1..=256))]
-    parallel: u16,
-    /// The time limit of each command on a node
-    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u32).range(1..))]
-    timeout: u32,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Via {
-    Srun,
-    Ssh,
-    None,
-}
-
 impl Collect {
     pub fn run(self) -> Result<u8> {
         if self.serve {
@@ -154,7 +111,7 @@ impl Collect {
                 rootrank_collect::digest_here(node, &self.selection()?, span, self.time(), &catalog)?;
             return output::write_out(|out| out.write_all(&digest)).map(|()| 0);
         }
-        let mut job = self.job()?;
+        let mut job = self.reach.job(&self.name, self.logs.saved.as_deref(), self.time())?;
         job.span = span.or(job.span);
         let options = self.options(&job)?;
         if self.dry_run {
@@ -171,37 +128,12 @@ impl Collect {
     }
 
     fn time(&self) -> Duration {
-        Duration::from_secs(self.access.timeout.into())
-    }
-
-    fn job(&self) -> Result<Job> {
-        let (access, time) = (&self.access, self.time());
-        if let Some(id) = &self.slurm {
-            let srun_options = access.via.contains(&Via::Srun).then_some(&access.srun_option[..]);
-            let ssh_options = access.via.contains(&Via::Ssh).then_some(&access.ssh_option[..]);
-            slurm::job(&slurm::Query {
-                id,
-                srun_options,
-                ssh_options,
-                saved: self.logs.saved.as_deref(),
-                time,
-            })
-        } else if let Some(target) = &self.kube {
-            let mut options = access.kubectl_option.clone();
-            options.extend(access.namespace.iter().map(|namespace| format!("--namespace={namespace}")));
-            kubernetes::job(&kubernetes::Query { target, options: &options, time })
-        } else {
-            let list = self.ssh.as_deref().unwrap_or_default();
-            let from_file = list
-                .strip_prefix('@')
-                .map(|file| fs::read_to_string(file).with_context(|| format!("cannot read {file}")));
-            ssh::job(from_file.transpose()?.as_deref().unwrap_or(list), &access.ssh_option)
-        }
+        Duration::from_secs(self.timeout.into())
     }
 
     fn selection(&self) -> Result<Selection> {
         // Nodes usually share the folder that the user stands in. A container has its own.
-        let is_kept = |path: &str| self.kube.is_some() || path.starts_with("~/");
+        let is_kept = |path: &str| self.name.kube.is_some() || path.starts_with("~/");
         let paths =
             self.logs.path.iter().map(|path| if is_kept(path) { Ok(path.clone()) } else { absolute(path) });
         let usual = &self.logs.usual;
@@ -213,13 +145,6 @@ impl Collect {
     }
 
     fn options(&self, job: &Job) -> Result<Options> {
-        let carry = match &self.access.carry {
-            Some(file) => Carry::File(
-                fs::canonicalize(file).with_context(|| format!("cannot read {}", file.display()))?,
-            ),
-            None if self.access.no_carry => Carry::Never,
-            None => Carry::Own,
-        };
         let folder = self.output.clone().unwrap_or_else(|| format!("rootrank-{}", job.name).into());
         Ok(Options {
             selection: self.selection()?,
@@ -228,8 +153,8 @@ impl Collect {
             fresh: self.fresh,
             bundle: self.bundle.as_ref().map(path::absolute).transpose()?,
             redact: self.redact,
-            carry,
-            fanout: Fanout { width: self.access.parallel.into(), progress: true },
+            carry: self.reach.carry()?,
+            fanout: self.reach.fanout(),
             time: self.time(),
         })
     }

@@ -7,6 +7,7 @@ mod digest;
 mod explain;
 mod history;
 mod probe;
+mod reach;
 mod record;
 mod rules;
 mod show;

@@ -1,7 +1,6 @@
 //! `rootrank watch`
 
 use std::{
-    env,
     io::{self, Write},
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -11,6 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
+use rootrank_cluster::own_binary;
 use rootrank_facts::{Lang, Verdict, hostlist};
 use rootrank_pipeline::{
     Options,
@@ -19,6 +19,7 @@ use rootrank_pipeline::{
 use rootrank_report::{self as report, Report, say, words::pick};
 use rootrank_watch::{Event, LiveJob, Nodes, Patience, Pause, Program, Samples};
 
+use super::reach::ToolOptions;
 use crate::{
     atomic::Draft,
     input::warn_of_skips,
@@ -55,6 +56,8 @@ pub struct Watch {
     /// The path of rootrank on the nodes [default: carry this binary there]
     #[arg(long, value_name = "PATH", requires = "stacks")]
     remote_binary: Option<String>,
+    #[command(flatten)]
+    tools: ToolOptions,
     /// A shell command to run once, with the final report as JSON on its standard input
     #[arg(long, value_name = "COMMAND")]
     on_verdict: Option<String>,
@@ -129,9 +132,10 @@ impl Watch {
         let sampler = match &self.remote_binary {
             _ if !self.stacks => None,
             Some(path) => Some(Program::Installed(path.clone())),
-            None => Some(Program::Carried(env::current_exe().context("cannot find this program's file")?)),
+            None => Some(own_binary().map_or(Program::Installed("rootrank".into()), Program::Carried)),
         };
         LiveJob::new(nodes, self.pid.iter().copied().collect(), self.paths.clone(), sampler)
+            .map(|job| job.with_options(&self.tools.srun_option, &self.tools.ssh_option))
             .map_err(|problem| anyhow!(problem))
     }
 

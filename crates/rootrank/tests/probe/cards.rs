@@ -27,7 +27,8 @@ static RELEASES: LazyLock<PathBuf> = LazyLock::new(|| {
         ("base", &["-DLEVEL=0"][..]),
         ("payloads", &["-DLEVEL=1"]),
         ("split", &["-DLEVEL=2", "-DNEEDS_SIBLING"]),
-        ("newest", &["-DLEVEL=3"]),
+        ("timed", &["-DLEVEL=3"]),
+        ("newest", &["-DLEVEL=4"]),
     ] {
         compile(release, "libascendcl.so", "acl.c", &[]);
         compile(release, "libhccl_plf.so", "rping.c", defines);
@@ -126,7 +127,15 @@ fn cycles_run_the_whole_life_cycle_and_give_true_means() {
     in_both_modes(|machine| {
         let result = machine.ping("0 1 2 --cycles 2 --format json", &[]).json(0);
         let cycle = "AddTargetWithCfg BatchPingStart GetResult GetPayload BatchPingStop RemoveTarget";
-        assert_eq!(machine.calls_of_client(), format!("Init {cycle} {cycle} Deinit"));
+        let (start, jetties) = match machine.ub {
+            true => ("InitWithCfg GetCtxInfo", json!([1024, 1026])),
+            false => ("InitWithCfg", json!([null, null])),
+        };
+        assert_eq!(machine.calls_of_client(), format!("{start} {cycle} {cycle} Deinit"));
+        assert_eq!(
+            json!([result["pings"][1]["source_jetty"], result["pings"][1]["destination_jetty"]]),
+            jetties
+        );
         assert_eq!(machine.logged("source-port"), ["49152", "49152", "49153", "49153"]);
         assert_eq!(machine.logged("Deinit").len(), 3);
         assert_eq!(result["plane"], if machine.ub { "ub" } else { "roce" });
@@ -159,14 +168,39 @@ fn older_releases_work_with_the_calls_that_they_have() {
             ("base", "AddTarget", "20 ~36 38"),
             ("payloads", "AddTarget", "20 29 38"),
             ("split", "AddTargetV2", "20 29 38"),
+            ("timed", "AddTargetWithCfg", "20 29 38"),
         ] {
             let root = RELEASES.join(release);
             let root = ("ASCEND_HOME_PATH", root.to_str().unwrap());
             machine.ping("0 1", &[root]).says(0, mean);
             assert_eq!(machine.logged(add).len(), 1);
             machine.ping("0 1", &[root, ("FAKE_FAIL", &format!("{add} 3"))]).says(2, "refused a parameter");
+            machine.ping("0 1", &[root, ("FAKE_FAIL", "Init 2")]).says(2, "HccnRpingInit failed with code 2");
+            machine.ping("0 1", &[root, ("FAKE_HOLLOW", "1")]).says(2, "did nothing");
         }
     });
+}
+
+#[test]
+fn a_reliable_connection_has_one_target_at_a_time_and_no_payloads() {
+    let machine = Machine::new(true);
+    for (flag, plane) in [("rc-rtp", "RTP"), ("rc-ctp", "CTP")] {
+        machine.ping(&format!("0 1 2 --ub-transport {flag}"), &[]).says(0, "20 ~36 38");
+        assert_eq!(machine.logged("connected"), [plane; 3]);
+        assert_eq!((machine.logged("BatchPingStart").len(), machine.logged("GetPayload").len()), (2, 0));
+    }
+    let older = RELEASES.join("timed");
+    machine
+        .ping("0 1 --ub-transport rc-rtp", &[("ASCEND_HOME_PATH", older.to_str().unwrap())])
+        .says(2, "this CANN has no HccnRpingInitWithCfg");
+    Machine::new(false).ping("0 1 --ub-transport rc-rtp", &[]).says(2, "only UB has reliable connections");
+}
+
+#[test]
+fn a_ping_goes_on_without_the_id_of_its_jetty() {
+    let ran = Machine::new(true).ping("0 1 --format json", &[("FAKE_FAIL", "GetCtxInfo 2")]);
+    let result = ran.says(0, "card 1: HccnRpingGetCtxInfo failed").json(0);
+    assert_eq!(result["pings"][0].get("source_jetty"), None);
 }
 
 #[test]
@@ -199,7 +233,7 @@ fn each_call_that_fails_is_named_and_cleaned_up_after() {
     in_both_modes(|machine| {
         let target = machine.address(1);
         for (failure, message, ending) in [
-            ("Init 4", "Init ran out of memory", "Init"),
+            ("InitWithCfg 4", "InitWithCfg ran out of memory", "InitWithCfg"),
             ("AddTargetWithCfg 3", "WithCfg refused a parameter", "AddTargetWithCfg Deinit"),
             ("GetTarget 2", "GetTarget failed with code 2", "GetTarget Deinit"),
             ("BatchPingStart 1", "Start says to try again", "BatchPingStart RemoveTarget Deinit"),
@@ -213,7 +247,10 @@ fn each_call_that_fails_is_named_and_cleaned_up_after() {
             let variables = [("FAKE_FAIL", failure), ("FAKE_ONLY", &machine.address(0)), cut];
             machine.ping("0 1 --connect-timeout 1", &variables).says(2, message);
             assert!(machine.calls_of_client().ends_with(ending), "{failure}: {}", machine.calls_of_client());
-            assert_eq!(machine.logged("Init").contains(&target), machine.logged("Deinit").contains(&target));
+            assert_eq!(
+                machine.logged("InitWithCfg").contains(&target),
+                machine.logged("Deinit").contains(&target)
+            );
         }
     });
 }
@@ -341,9 +378,9 @@ fn a_mesh_of_cards_names_the_bad_one() {
 fn hosts_and_cards_that_fail_are_unknown_and_not_blamed() {
     let machine = Machine::new(false);
     let only = ("FAKE_ONLY", &*machine.address(2));
-    mesh(&machine, "--ssh n[0-2],refusing,hanging --patience 8", &[("FAKE_FAIL", "Init 2"), only])
+    mesh(&machine, "--ssh n[0-2],refusing,hanging --patience 8", &[("FAKE_FAIL", "InitWithCfg 2"), only])
         .says(1, "INCOMPLETE")
-        .says(1, "n1: card 0: HccnRpingInit failed")
+        .says(1, "n1: card 0: HccnRpingInitWithCfg failed")
         .says(1, "refusing: the process ended: ssh: connect to host refusing port 22: Connection refused")
         .says(1, "hanging: no answer in time");
     mesh(&machine, "--ssh n[0-3]", &[("FAKE_CRASH", "GetResult"), only])

@@ -1,7 +1,7 @@
 //! A mesh over real sockets, in a network of 3 spines, 4 leaves and 8 hosts that `fabric.sh` builds.
 //! These tests need user namespaces, iproute2 and nftables.
 
-use std::fs;
+use std::{env, fs};
 
 use fastrand::Rng;
 use serde_json::Value;
@@ -73,7 +73,12 @@ fn located(runs: usize, seed: u64) -> usize {
         assert!(matches!(ran.status, Some(0 | 1)), "{ran:?}");
         let found = findings(&ran.stdout.parse().unwrap());
         println!("{expected}: found {found:?}");
-        found == [expected]
+        let is_exact = found == [expected];
+        if !is_exact {
+            let result: Value = ran.stdout.parse().unwrap();
+            println!("  {} {} {}", result["status"], result["gaps"], result["findings"]);
+        }
+        is_exact
     };
     (0..runs).filter(is_located).count()
 }
@@ -90,10 +95,11 @@ fn quick_a_clean_fabric_is_clean() {
     in_fabric(MESH).says(0, "CLEAN").says(0, "8 endpoints; 0 of 9600 packets lost");
 }
 
+/// `$SEED` chooses other places.
 #[test]
 #[ignore = "needs namespaces"]
 fn random_placements_are_located() {
-    let located = located(20, 2);
+    let located = located(20, env::var("SEED").map_or(2, |seed| seed.parse().unwrap()));
     println!("{located} of 20 located");
     assert!(located >= 19);
 }
@@ -116,14 +122,60 @@ fn switches_go_by_the_names_that_the_user_gives() {
     ran.says(1, "lost at the link from switch spine-b to l3.").says(1, "A second round confirmed it.");
 }
 
-/// Shell text that returns once probes reach h32.
-const ONCE_BUSY: &str =
-    "until ip netns exec h32 awk '/^Udp: [0-9]/ { exit $2 < 9 }' /proc/net/snmp; do sleep 0.05; done";
+/// Shell text that returns once h32 has got this many packets.
+fn once_past(packets: u32) -> String {
+    format!(
+        "until ip netns exec h32 awk '/^Udp: [0-9]/ {{ exit $2 < {packets} }}' /proc/net/snmp; do sleep 0.05; done"
+    )
+}
+
+/// A mesh in which h32 gets no CPU for as long as the shell text `pause` takes.
+fn with_stall(after_packets: u32, pause: &str) -> String {
+    let stall = format!("agent=$(ip netns pids h32); kill -STOP $agent; {pause}; kill -CONT $agent");
+    format!("({}; {stall}) & {}", once_past(after_packets), mesh(0))
+}
+
+#[test]
+#[ignore = "needs namespaces"]
+fn quick_a_host_that_stalls_loses_nothing() {
+    assert_eq!(in_fabric(&with_stall(500, "sleep 4")).json(0)["status"], "clean");
+}
+
+#[test]
+#[ignore = "needs namespaces"]
+fn a_host_that_stalls_in_the_second_round_adds_no_finding() {
+    let fault = "drop l3 'iifname h31 numgen random mod 100 < 5'";
+    let result = in_fabric(&format!("{fault}; {}", with_stall(9000, "sleep 4"))).json(1);
+    assert_eq!(findings(&result), ["lossy nic h31 out"]);
+}
+
+#[test]
+#[ignore = "needs namespaces"]
+fn pairs_of_a_host_whose_socket_overflowed_are_probed_again() {
+    let overflowed = "ip netns exec h32 awk '/^Udp: [0-9]/ { exit $6 == 0 }' /proc/net/snmp";
+    let pause = format!("for i in $(seq 200); do {overflowed} || sleep 0.1; done; sleep 1");
+    let script = format!("{} --ports 4 --packets 800 --rate 4000 && {overflowed}", with_stall(9, &pause));
+    assert_eq!(in_fabric(&script).json(0)["status"], "clean");
+}
+
+/// Shell text that hides the binary from the hosts, which have it at no other path.
+const HIDDEN: &str = "mkdir own scratch; install $ROOTRANK own/rootrank; ROOTRANK=$PWD/own/rootrank; \
+    export TMPDIR=$PWD/scratch HIDE=$PWD/own";
+
+#[test]
+#[ignore = "needs namespaces"]
+fn quick_the_binary_is_carried_and_removed() {
+    let mesh = format!("{HIDDEN}; $ROOTRANK probe mesh --ssh 'h[1-2]1'");
+    in_fabric(&format!("{mesh} && rmdir scratch")).says(0, "CLEAN");
+    in_fabric(&format!("{mesh} --no-carry"))
+        .says(1, "h11: the process ended: it has no rootrank of this version");
+}
 
 #[test]
 #[ignore = "needs namespaces"]
 fn a_peer_that_dies_is_unknown_and_not_a_dead_link() {
-    let script = format!("({ONCE_BUSY}; kill -KILL $(ip netns pids h32)) & {MESH} --rate 500 --format json");
+    let script =
+        format!("({}; kill -KILL $(ip netns pids h32)) & {MESH} --rate 500 --format json", once_past(9));
     let result = in_fabric(&script).json(1);
     assert_eq!((&result["status"], &result["gaps"][0]["host"]), (&"incomplete".into(), &"h32".into()));
 }
@@ -131,7 +183,7 @@ fn a_peer_that_dies_is_unknown_and_not_a_dead_link() {
 #[test]
 #[ignore = "needs namespaces"]
 fn ctrl_c_or_a_killed_coordinator_leaves_no_agent() {
-    let ended = |signal| format!("{MESH} --rate 20 & {ONCE_BUSY}; kill -{signal} $!; wait $!");
+    let ended = |signal| format!("{MESH} --rate 20 & {}; kill -{signal} $!; wait $!", once_past(9));
     in_fabric(&ended("INT")).says(130, "interrupted");
     let gone = "for i in $(seq 100); do [ -n \"$(ip netns list | cut -d' ' -f1 | xargs -n1 ip netns pids)\" ] && sleep 0.1; done";
     in_fabric(&format!("{}; {gone}; echo over", ended("KILL"))).says(0, "over");

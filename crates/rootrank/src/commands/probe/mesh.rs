@@ -4,8 +4,7 @@ use std::{collections::HashSet, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgGroup, Args, value_parser};
-use rootrank_cluster::{Fanout, Route};
-use rootrank_collect::{kubernetes, slurm, ssh};
+use rootrank_cluster::{Carry, Route};
 use rootrank_fabric::{rank_table::Server, topology};
 use rootrank_probe::{
     CardsSetup, Choice, IpNet, Setup, Stop, UdpSetup,
@@ -16,44 +15,27 @@ use rootrank_probe::{
 use serde::Deserialize;
 
 use super::{Delivery, Traffic, cards, read, stamp};
-use crate::output;
+use crate::{
+    commands::reach::{JobName, Reach},
+    output,
+};
 
 /// With fewer hosts, a fault cannot be pinned on one end of a pair.
 const FEWEST_HOSTS: usize = 3;
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("hosts").required(true))]
+#[command(group = ArgGroup::new("job").required(true))]
 pub struct Mesh {
-    /// Reach these hosts by ssh: a list such as `n[01-16]`, or @FILE
-    #[arg(long, value_name = "HOSTLIST", group = "hosts")]
-    ssh: Option<String>,
-    /// Reach the nodes of this job by srun, or else by ssh
-    #[arg(long, value_name = "JOBID", group = "hosts")]
-    slurm: Option<String>,
-    /// Reach the running pods of this job or label selector
-    #[arg(long, value_name = "JOB", group = "hosts")]
-    kube: Option<String>,
-    /// The Kubernetes namespace [default: the context's]
-    #[arg(short, long, requires = "kube")]
-    namespace: Option<String>,
-    /// One more argument for srun
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
-    srun_option: Vec<String>,
-    /// One more argument for ssh
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
-    ssh_option: Vec<String>,
-    /// One more argument for kubectl
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
-    kubectl_option: Vec<String>,
+    #[command(flatten)]
+    name: JobName,
     /// Keep to the hosts that this JSON report of `analyze` blames or suspects
     #[arg(long, value_name = "REPORT")]
     suspects: Option<PathBuf>,
-    /// The path of rootrank on the hosts [default: this one's, or else their PATH]
-    #[arg(long, value_name = "PATH")]
+    #[command(flatten)]
+    reach: Reach,
+    /// The path of rootrank on the hosts, or of a script that starts it; then no binary is copied
+    #[arg(long, value_name = "PATH", conflicts_with = "carry")]
     program: Option<String>,
-    /// How many hosts to start at a time
-    #[arg(long, value_name = "N", default_value_t = 32, value_parser = value_parser!(u16).range(1..))]
-    parallel: u16,
     /// Give up on a host that is this late
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = value_parser!(u64).range(1..=3600))]
     patience: u64,
@@ -145,11 +127,12 @@ impl Mesh {
                 stamp::REPLY_TIMEOUT_MS
             }),
             rails: network.rails,
-            fanout: Fanout { width: self.parallel.into(), progress: true },
+            fanout: self.reach.fanout(),
             patience: Duration::from_secs(self.patience),
             time_limit: Duration::from_secs(self.time_limit),
         };
-        let mut survey = mesh.run(stop)?;
+        let carry = if self.program.is_some() { Carry::Never } else { self.reach.carry()? };
+        let mut survey = mesh.run_carrying(&carry, stop)?;
         survey.switch_names = names.unwrap_or_default();
         self.delivery.deliver(&survey, draft)
     }
@@ -173,20 +156,7 @@ impl Mesh {
     }
 
     fn reachable(&self) -> Result<Vec<Reachable>> {
-        let (time, list) = (Duration::from_secs(self.patience), self.ssh.as_deref().unwrap_or_default());
-        let job = match (&self.slurm, &self.kube, list.strip_prefix('@')) {
-            (Some(id), ..) => {
-                let (srun_options, ssh_options) = (Some(&self.srun_option[..]), Some(&self.ssh_option[..]));
-                slurm::job(&slurm::Query { id, srun_options, ssh_options, saved: None, time })
-            }
-            (_, Some(target), _) => {
-                let mut options = self.kubectl_option.clone();
-                options.extend(self.namespace.iter().map(|namespace| format!("--namespace={namespace}")));
-                kubernetes::job(&kubernetes::Query { target, options: &options, time })
-            }
-            (.., Some(file)) => read(file.as_ref(), |list| ssh::job(list, &self.ssh_option)),
-            (.., None) => ssh::job(list, &self.ssh_option),
-        }?;
+        let job = self.reach.job(&self.name, None, Duration::from_secs(self.patience))?;
         Ok(job
             .members()
             .iter()

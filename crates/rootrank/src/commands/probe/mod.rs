@@ -8,7 +8,7 @@ mod stamp;
 pub(super) mod view;
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
     process::Command,
     time::Duration,
@@ -17,7 +17,7 @@ use std::{
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand, value_parser};
 use rootrank_fabric::{Status, Survey, conclude};
-use rootrank_probe::{Round, Stop};
+use rootrank_probe::{Round, Stop, agent};
 use rootrank_report::{Page, Style, to_json};
 
 use crate::{
@@ -43,7 +43,11 @@ pub enum Probe {
     Show(show::Show),
     /// A mesh's part on one host
     #[command(hide = true)]
-    Agent,
+    Agent {
+        /// Only print the version of its conversation
+        #[arg(long)]
+        protocol: bool,
+    },
     /// The process of one Ascend card
     #[command(hide = true)]
     Card,
@@ -57,7 +61,8 @@ impl Probe {
             Self::Send(command) => interruptible(|stop| command.run(stop)),
             Self::Reflect(command) => interruptible(|stop| command.run(stop)),
             Self::Show(command) => command.run(),
-            Self::Agent => rootrank_probe::agent::serve(&card_command).map(|()| 0),
+            Self::Agent { protocol: true } => output::print(&format!("{}\n", agent::PROTOCOL)).map(|()| 0),
+            Self::Agent { protocol: false } => agent::serve(&card_command).map(|()| 0),
             Self::Card => rootrank_probe::rping::serve().map(|()| 0),
         }
     }
@@ -76,9 +81,7 @@ fn interruptible(work: impl FnOnce(&Stop) -> Result<u8>) -> Result<u8> {
 
 /// This program, unless it runs inside another, such as Python.
 fn own_program() -> PathBuf {
-    let is_ours =
-        |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("rootrank"));
-    env::current_exe().ok().filter(is_ours).unwrap_or("rootrank".into())
+    rootrank_cluster::own_binary().unwrap_or("rootrank".into())
 }
 
 fn card_command() -> Command {
@@ -106,7 +109,7 @@ struct Traffic {
     /// MTU-sized packets from each port, over UDP; fewer than 3 prove nothing
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u32).range(..=1000))]
     large: u32,
-    /// Packets a second from each endpoint
+    /// The most packets a second from or to one endpoint
     #[arg(long, value_name = "N", default_value_t = 2000, value_parser = value_parser!(u32).range(1..=50_000))]
     rate: u32,
     /// How long to wait for a reply [default: 1000 over UDP, 100 with RPing]

@@ -3,14 +3,14 @@
 use std::{collections::HashSet, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, value_parser};
+use clap::{Args, ValueEnum, value_parser};
 use rootrank_fabric::{
     Endpoint, Gap, Survey,
     rank_table::{self, Wiring},
 };
 use rootrank_probe::{
     Stop, host_name, local_time,
-    rping::{Batch, Card, FIRST_SOURCE_PORT, MOST_PACKETS, Outcome, machine, plane_of},
+    rping::{Batch, Card, FIRST_SOURCE_PORT, MOST_PACKETS, Outcome, Transport, machine, plane_of},
 };
 use serde::Serialize;
 
@@ -36,6 +36,9 @@ pub struct Rping {
     timeout: u32,
     #[command(flatten)]
     cards: cards::Cards,
+    /// How probes travel over UB; the reliable connections need a recent CANN, and give no times of single packets
+    #[arg(long, value_enum, value_name = "MODE", default_value = "um")]
+    ub_transport: UbTransport,
     /// A card's IP address or EID, in place of what is found
     #[arg(long, value_name = "ID=ADDRESS", value_parser = assignment)]
     address: Vec<(u32, String)>,
@@ -49,6 +52,26 @@ pub struct Rping {
     delivery: Delivery,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum UbTransport {
+    /// Unreliable messages
+    Um,
+    /// A reliable connection on the RTP plane
+    RcRtp,
+    /// A reliable connection on the CTP plane
+    RcCtp,
+}
+
+impl From<UbTransport> for Transport {
+    fn from(flag: UbTransport) -> Self {
+        match flag {
+            UbTransport::Um => Self::Datagram,
+            UbTransport::RcRtp => Self::ConnectedRtp,
+            UbTransport::RcCtp => Self::ConnectedCtp,
+        }
+    }
+}
+
 /// One target in one cycle.
 #[derive(Serialize)]
 pub struct Ping {
@@ -56,6 +79,10 @@ pub struct Ping {
     pub device: u32,
     pub source: String,
     pub destination: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_jetty: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub destination_jetty: Option<u32>,
     #[serde(flatten)]
     pub outcome: Outcome,
 }
@@ -167,16 +194,23 @@ impl Rping {
         stop: &Stop,
     ) -> Result<()> {
         let (source, settings) = (&paths[0].near, self.cards.settings(self.packets));
+        let transport = self.ub_transport.into();
         let named = |device: u32| move || format!("card {device}");
         let mut cards = Vec::new();
         for (device, address) in
             [(self.client, source)].into_iter().chain(paths.iter().map(|p| (p.device, &p.far)))
         {
             let logical_id = machine.logical_id(device).with_context(named(device))?;
-            cards.push((device, Card::start(card_command(), logical_id, address, settings)?));
+            cards.push((device, Card::start_with(card_command(), logical_id, address, settings, transport)?));
         }
         // Otherwise a target that has not started would look like a dead path.
         cards.iter().try_for_each(|(device, card)| card.ready(stop).with_context(named(*device)))?;
+        // The ids only help to read the vendor's logs, so the ping goes on without them.
+        let jetty = |(device, card): &(u32, Card)| {
+            card.jetty(stop)
+                .inspect_err(|error| crate::output::warn(format_args!("card {device}: {error:#}")))
+        };
+        let jetties: Vec<_> = cards.iter().map(|card| jetty(card).ok().flatten()).collect();
         for cycle in 1..=self.cycles {
             let batch = Batch {
                 targets: paths.iter().map(|path| path.far.clone()).collect(),
@@ -186,12 +220,16 @@ impl Rping {
                 timeout_ms: self.timeout,
             };
             let outcomes = cards[0].1.ping(&batch, stop).with_context(named(self.client))?;
-            pings.extend(paths.iter().zip(outcomes).map(|(path, outcome)| Ping {
-                cycle,
-                device: path.device,
-                source: source.clone(),
-                destination: path.far.clone(),
-                outcome,
+            pings.extend(paths.iter().zip(outcomes).zip(&jetties[1..]).map(|((path, outcome), &jetty)| {
+                Ping {
+                    cycle,
+                    device: path.device,
+                    source: source.clone(),
+                    destination: path.far.clone(),
+                    source_jetty: jetties[0],
+                    destination_jetty: jetty,
+                    outcome,
+                }
             }));
         }
         cards.into_iter().try_for_each(|(device, card)| card.close(stop).with_context(named(device)))

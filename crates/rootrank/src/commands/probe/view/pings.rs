@@ -17,8 +17,8 @@ pub fn add(page: &mut Page, pings: &[Ping], style: Style) {
     if pings.iter().any(|ping| ping.outcome.mean_is_weighted) {
         blocks.push(Block::Aside(say!(
             lang,
-            "~ This CANN gives no times of single packets. In its own mean, the last packet weighs half.",
-            "~ 此版本的 CANN 不提供单个包的时间；在它给出的平均值中，最后一个包占一半权重。"
+            "~ RPing gave no times of single packets. In its own mean, the last packet weighs half.",
+            "~ RPing 未提供单个包的时间；在它给出的平均值中，最后一个包占一半权重。"
         )));
     }
     page.add(pick(lang, "Targets", "目标"), blocks);

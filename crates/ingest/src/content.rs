@@ -50,14 +50,18 @@ impl Content<'_> {
 
     /// All the bytes, or as many as could be read. Past `limit`, the file is reported as too large.
     pub fn read_to_end(mut self, limit: usize) -> Option<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(self.source.unread().len());
-        let outcome = self.source.by_ref().take((limit as u64).saturating_add(1)).read_to_end(&mut bytes);
-        self.source.error = outcome.err().map(|error| error.to_string());
-        if bytes.len() > limit {
-            self.skip(SkipReason::TooLarge, &format!("more than {limit} bytes"));
-            return None;
+        // A plain file is refused by its size, before it fills the memory.
+        if !matches!(self.source.origin, Origin::File(FileReader { end: Some(size), .. }) if size > limit as u64)
+        {
+            let mut bytes = Vec::with_capacity(self.source.unread().len());
+            let outcome = self.source.by_ref().take((limit as u64).saturating_add(1)).read_to_end(&mut bytes);
+            self.source.error = outcome.err().map(|error| error.to_string());
+            if bytes.len() <= limit {
+                return Some(bytes);
+            }
         }
-        Some(bytes)
+        self.skip(SkipReason::TooLarge, &format!("more than {limit} bytes"));
+        None
     }
 
     /// Lets a parser pull the bytes as it needs them. Also returns how many it took.
@@ -82,7 +86,10 @@ impl Content<'_> {
             {
                 split::scan(file, size, chunk_size, select, consume)
             }
-            _ => lines::scan(&mut self.source, chunk_size, |chunk| consume(chunk, select(chunk))),
+            _ => lines::scan(&mut self.source, chunk_size, |chunk| {
+                self.ledger.count_lines(chunk);
+                consume(chunk, select(chunk));
+            }),
         };
         if tally.long_lines > 0 {
             let noun = if tally.long_lines == 1 { "line" } else { "lines" };

@@ -7,6 +7,8 @@ use crate::{Options, SkipReason, Skipped};
 
 /// What opening an archive member counts as, so that millions of empty ones are refused too.
 const MEMBER_COST: u64 = 4 << 10;
+/// The least that a line counts as: a gigabyte of empty ones takes far longer than one of real ones.
+const LINE_COST: usize = 24;
 
 pub(crate) struct Ledger {
     skipped: RefCell<Vec<Skipped>>,
@@ -66,6 +68,14 @@ impl Ledger {
 
     pub fn count_member(&self) -> io::Result<()> {
         self.count_unpacked(MEMBER_COST)
+    }
+
+    /// Past the limit, the next read fails.
+    pub fn count_lines(&self, chunk: &[u8]) {
+        if self.unpacked.get() > 0 {
+            let cost = memchr::memchr_iter(b'\n', chunk).count() * LINE_COST;
+            self.unpacked.set(self.unpacked.get().saturating_add(cost.saturating_sub(chunk.len()) as u64));
+        }
     }
 
     pub fn unpacking<'a>(&'a self, reader: impl Read + 'a) -> impl Read + 'a {

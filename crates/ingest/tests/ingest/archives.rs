@@ -191,6 +191,12 @@ fn a_flood_of_empty_members_is_refused() {
 }
 
 #[test]
+fn a_flood_of_empty_lines_is_refused_sooner_than_its_bytes_would_be() {
+    let options = Options { expansion_floor: 8 << 20, max_expansion: 1, ..Options::default() };
+    assert_eq!(read_with(&zstd(&vec![b'\n'; 4 << 20]), &options).skips(), [("f", TooLarge)]);
+}
+
+#[test]
 fn a_log_that_compresses_a_thousandfold_is_no_bomb() {
     let text = "[ERROR] the same line again\n".repeat(100_000).into_bytes();
     assert!(zstd(&text).len() * 1000 < text.len());

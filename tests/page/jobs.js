@@ -29,3 +29,15 @@ export function deadPort({ count, dead }) {
   const survey = { time: "2026-09-14T10:20:00+00:00", endpoints, flows: flows.filter(({ from, to }) => from !== to) };
   return JSON.stringify({ format: "rootrank-probe", version: 1, ...survey });
 }
+
+/** The samples of one host's cards over 25 minutes. In the middle of them, card `hot` runs at half its clock. */
+export function hotCard({ count, hot }) {
+  const sample = (card, at) => {
+    const [clock, heat] = card === hot && at >= 30 && at < 80 ? [900, 106] : [1800, 60];
+    return `${1_772_446_500 + 15 * at},${card},80,1800,${clock},${heat},node3\n`;
+  };
+  const rows = (card) => Array.from({ length: 100 }, (_, at) => sample(card, at)).join("");
+  const head = "time,dev_id,aicore_rate,rated_freq,freq,temp,host\n";
+  const file = (_, card) => [`node3/environment_check/npu_smi_${card}_details.csv`, head + rows(card)];
+  return Object.fromEntries(Array.from({ length: count }, file));
+}

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { close, filesOf, folder, report, rootrank, visit } from "./browser.js";
-import { deadPort, timedOut } from "./jobs.js";
+import { deadPort, hotCard, timedOut } from "./jobs.js";
 
 after(close);
 
@@ -27,7 +27,7 @@ test("the verdict and the action are on the first screen, with the root selected
 
 test("a click on a rank tells what it was doing", () =>
   visit(hang, async (page) => {
-    await page.locator("#viewport canvas").click({ position: { x: 10 + 2.5 * 17, y: 36 } });
+    await page.locator("#viewport canvas").click({ position: { x: 10 + 2.5 * 38, y: 48 } });
     assert.equal(await selected(page), "rank 2");
     assert.match(await text(page, "#inspector"), /node0[^]*ALLREDUCE[^]*It waited for rank 21\./);
   }));
@@ -137,6 +137,21 @@ test("a saved probe shows as a matrix", () => {
     const count = (kind) => page.locator(`.matrix .${kind}`).count();
     assert.deepEqual(await Promise.all(["dead", "clean", "blank"].map(count)), [14, 42, 8]);
     assert.match(await text(page, "#probes"), /Nothing passes .*node2/);
+  });
+});
+
+test("a slow job has a chart, with the slow period shaded", () =>
+  visit(report(folder(hotCard({ count: 8, hot: 2 }))), async (page) => {
+    assert.match(await text(page, "#slow figcaption"), /Card 2 .* 900 MHz/);
+    const [line, band] = await Promise.all(["polyline", ".band"].map((part) => page.locator(part).boundingBox()));
+    assert.ok(Math.abs(band.width / line.width - 0.5) < 0.03 && band.x > line.x);
+  }));
+
+test("settings that differ are listed with their ranks", () => {
+  const setting = (rank) => `node0:${1000 + rank * 7919}:1 [${rank}] NCCL INFO NCCL_IB_TIMEOUT set by environment to ${rank === 3 ? 14 : 22}.\n`;
+  const log = timedOut({ size: 8, odd: 3 }) + Array.from({ length: 8 }, (_, rank) => setting(rank)).join("");
+  return visit(report(folder({ "job.out": log })), async (page) => {
+    assert.match(await text(page, "#settings"), /NCCL_IB_TIMEOUT[^]*22\s+7 ranks[^]*14\s+rank 3/);
   });
 });
 

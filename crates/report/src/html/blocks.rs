@@ -2,7 +2,7 @@
 
 use rootrank_facts::Quote;
 
-use super::markup::{self, escape, join, log_text, prose};
+use super::markup::{self, escape, join, log_text, prose, with_id};
 use crate::{Block, Section, Table, page::place};
 
 pub fn sections(sections: &[Section]) -> String {
@@ -19,10 +19,10 @@ pub fn titled(title: &str, blocks: &[Block]) -> String {
 
 pub fn all(blocks: &[Block]) -> String {
     join(blocks.iter().filter(|block| !block.is_empty()), |block| match block {
-        Block::Strong(text) => format!("<p class=\"strong\">{}</p>", prose(text)),
+        Block::Strong(text) => format!("<p class=\"strong\">{}</p>", with_id(text)),
         Block::Prose(text) => format!("<p>{}</p>", prose(text)),
         Block::Aside(text) => format!("<p class=\"aside\">{}</p>", prose(text)),
-        Block::Item(text) => format!("<p class=\"item\">{}</p>", prose(text)),
+        Block::Item(text) => format!("<p class=\"item\">{}</p>", with_id(text)),
         Block::Quotes(quotes) => join(quotes, quote),
         Block::Verbatim(lines) => format!("<pre>{}</pre>", join(lines, |line| log_text(line) + "\n")),
         Block::Table(table) => grid("", table, |cell| format!("<td>{}</td>", log_text(cell))),

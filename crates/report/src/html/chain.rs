@@ -106,7 +106,11 @@ fn heading(name: &str) -> String {
         marks % 2 == 0 && matches!(c, '(' | '（')
     };
     match name.strip_suffix([')', '）']).and_then(|name| name.split_once(opens)) {
-        Some((first, details)) => format!("<b>{}</b><small>{}</small>", prose(first), prose(details)),
+        Some((first, details)) => {
+            // A line may break after a comma, and not between `pid` and its number.
+            let details = details.replace(' ', "\u{a0}").replace(",\u{a0}", ", ");
+            format!("<b>{}</b><small>{}</small>", prose(first), prose(&details))
+        }
         None => format!("<b>{}</b>", prose(name)),
     }
 }

@@ -5,7 +5,7 @@ use rootrank_facts::{Lang, Slowdown, Status, Time};
 use super::markup::{join, prose, rest};
 use crate::{
     say,
-    sections::{Writer, slow_sentence},
+    sections::{Writer, slow_sentences},
     words::pick,
 };
 
@@ -23,9 +23,10 @@ pub fn all(writer: &Writer) -> String {
         return String::new();
     }
     let figures = join(slow.iter().take(CHARTS), |slowdown| {
-        let sentence = prose(&slow_sentence(slowdown, writer.style));
+        let said = slow_sentences(slowdown, writer.style);
+        let (finding, details) = (prose(&said[0]), join(&said[1..], |it| format!("<p>{}</p>", prose(it))));
         format!(
-            "<figure><figcaption>{sentence}</figcaption>{}</figure>",
+            "<figure><figcaption><p class=\"strong\">{finding}</p>{details}</figcaption><div>{}</div></figure>",
             chart(slowdown, lang).unwrap_or_default()
         )
     });
@@ -83,7 +84,7 @@ fn chart(slowdown: &Slowdown, lang: Lang) -> Option<String> {
         "<svg viewBox=\"0 0 560 170\" role=\"img\" aria-label=\"{key}\">{bands}{grid}\
          <path class=\"expected\" d=\"M{LEFT} {:.1}H{RIGHT}\"/><polyline points=\"{}\"/>\
          <text x=\"{LEFT}\" y=\"164\">{}</text><text x=\"{RIGHT}\" y=\"164\" text-anchor=\"end\">{}</text></svg>\
-         <p class=\"aside\">{key}</p>",
+         <p class=\"aside key\">{key}</p>",
         y(slowdown.expected),
         join(&points, |&(at, value)| format!("{:.1},{:.1} ", x(at), y(value))),
         label(first),

@@ -32,7 +32,7 @@ fn captioned(verdict: &Verdict, lang: Lang) -> Vec<(String, &Quote)> {
         }
     };
     for root in verdict.roots.iter().take(3) {
-        add("Points at ", "指向 ", party(&root.who, lang), &root.evidence);
+        add("Points at ", "指向：", party(&root.who, lang), &root.evidence);
     }
     for cause in verdict.causes.iter().take(3) {
         add("Cause: ", "原因：", words::prose(&cause.title, lang), &cause.evidence);

@@ -4,7 +4,7 @@ use rootrank_facts::{Lang, RankSet};
 
 use crate::{
     Style,
-    page::{Span, spans},
+    page::{NAME_MARK, Span, spans},
     untrusted::{neutralise, shorten},
     words,
 };
@@ -31,11 +31,24 @@ pub fn log_text(text: &str) -> String {
 }
 
 pub fn prose(text: &str) -> String {
+    /// A name up to this long is not broken at its hyphens.
+    const SHORT: usize = 32;
     join(spans(text), |span| match span {
         Span::Words(words) => escape(words),
         Span::Command(command) => format!("<code>{}</code>", escape(command)),
+        Span::Name(name) if name.len() <= SHORT => format!("<bdi class=\"short\">{}</bdi>", escape(name)),
         Span::Name(name) => format!("<bdi>{}</bdi>", escape(name)),
     })
+}
+
+/// Prose that may end with a rule's id in brackets, which is set as a quiet label.
+pub fn with_id(text: &str) -> String {
+    let parts =
+        text.strip_suffix(&format!("{NAME_MARK}]")).and_then(|it| it.rsplit_once(&format!(" [{NAME_MARK}")));
+    match parts {
+        Some((title, id)) => format!("{} <samp class=\"id\">{}</samp>", prose(title), escape(id)),
+        None => prose(text),
+    }
 }
 
 /// Names `count` processes, as the text report does.

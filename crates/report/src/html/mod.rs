@@ -55,7 +55,7 @@ struct Panel {
 /// The page opens in `lang`, and holds the other language too.
 pub fn render(verdict: &Verdict, extras: &Extras, lang: Lang) -> String {
     let roster = roster::Roster::new(verdict);
-    let body = |lang| body(verdict, extras, !roster.is_empty(), lang);
+    let body = |lang| body(verdict, extras, roster.is_worth_drawing(), lang);
     let (shown, other) = (body(lang), body(pick(lang, Lang::Zh, Lang::En)));
     let title = escape(&plain(&headline(verdict, Style { lang, ..Style::default() })));
     let (tag, roster, script) = (language_tag(lang), roster.to_json(), SCRIPT.concat());
@@ -76,13 +76,13 @@ fn language_tag(lang: Lang) -> &'static str {
     pick(lang, "en", "zh-CN")
 }
 
-fn body(verdict: &Verdict, extras: &Extras, has_ranks: bool, lang: Lang) -> String {
+fn body(verdict: &Verdict, extras: &Extras, has_map: bool, lang: Lang) -> String {
     let writer = Writer::for_html(verdict, lang);
     let probes = extras.probes.iter().filter(|probe| probe.0 == lang);
     let panel = |id, en, zh, body| Panel { id, title: pick(lang, en, zh), body };
     let mut panels = vec![
         panel("slow", "Slowdowns", "性能", chart::all(&writer)),
-        panel("ranks", "Ranks", "rank 分布", if has_ranks { map::frame(lang) } else { String::new() }),
+        panel("ranks", "Ranks", "rank 分布", if has_map { map::frame(lang) } else { String::new() }),
         panel("waits", "Wait chain", "等待链", chain::graph(&writer)),
         panel("operations", "Operations", "操作对比", differences::operations(&writer)),
         panel("timeline", "Timeline", "时间线", timeline::table(verdict, lang)),

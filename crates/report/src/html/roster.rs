@@ -104,8 +104,9 @@ impl Roster {
         roster
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.marks.is_empty()
+    /// One process alone makes no map.
+    pub fn is_worth_drawing(&self) -> bool {
+        self.marks.len() > 1
     }
 
     /// Holds no `<`, so it cannot end its script element.

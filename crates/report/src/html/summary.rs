@@ -61,7 +61,7 @@ fn findings(writer: &Writer) -> String {
     let row = |finding: &Finding| {
         let unrelated = pick(lang, ", unrelated to this outcome", "，与本次结果无关");
         format!(
-            "<tr><td>{} <span class=\"aside\">[{}]</span>{}</td><td>{}{}</td><td>{}</td><td>{}</td></tr>",
+            "<tr><td>{} <samp class=\"id\">{}</samp>{}</td><td>{}{}</td><td>{}</td><td>{}</td></tr>",
             prose(&words::prose(&finding.title, lang)),
             log_text(&finding.id),
             blocks::quote(&finding.evidence),

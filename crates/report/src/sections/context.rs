@@ -112,6 +112,9 @@ impl Writer<'_> {
         let (lang, file) = (self.lang, name(&skip.file));
         let reason = words::skip_reason(skip.reason, lang);
         match skip.detail.as_str() {
+            _ if matches!(skip.reason, SkipKind::Empty | SkipKind::Binary) => {
+                say!(lang, "{file}: {reason}", "{file}：{reason}")
+            }
             "" => say!(lang, "Not fully read: {file}: {reason}", "未完整读取 {file}：{reason}"),
             detail => {
                 let detail = name(detail);

@@ -12,7 +12,7 @@ pub(crate) use action::hosts_to_exclude;
 pub(crate) use answer::{culprits, headline, reason};
 pub(crate) use notes::sentence as note_sentence;
 use rootrank_facts::{ActionKind, Confidence, Lang, Quote, Verdict};
-pub(crate) use slow::sentence as slow_sentence;
+pub(crate) use slow::{sentence as slow_sentence, statements as slow_sentences};
 
 use crate::{
     Block, Page, Style,

@@ -26,9 +26,15 @@ impl Writer<'_> {
 }
 
 pub(crate) fn sentence(slowdown: &Slowdown, style: Style) -> String {
+    sentences(style.lang, &statements(slowdown, style))
+}
+
+/// What was measured; then when, and at what cost, where those are known.
+pub(crate) fn statements(slowdown: &Slowdown, style: Style) -> Vec<String> {
     let lang = style.lang;
     let finding = finding(slowdown, style);
-    let mut said = vec![pick(lang, capitalised(&finding), finding)];
+    // A full-width bracket brings its own space.
+    let mut said = vec![pick(lang, capitalised(&finding), finding.replace("） ", "）"))];
     if let Some(first) = slowdown.periods.first() {
         let (first, more) = (period(first, lang), slowdown.periods.len() - 1);
         said.push(match more {
@@ -37,14 +43,14 @@ pub(crate) fn sentence(slowdown: &Slowdown, style: Style) -> String {
         });
     }
     if let Some(lost) = slowdown.lost {
-        let (time, percent) = (duration(lost.seconds), figure(lost.share * 100.0));
+        let (time, percent) = (duration(lost.seconds, lang), figure(lost.share * 100.0));
         said.push(say!(
             lang,
             "About {time} lost, {percent}% of the time measured.",
             "约损失 {time}，占测量时长的 {percent}%。"
         ));
     }
-    sentences(lang, &said)
+    said
 }
 
 fn finding(slowdown: &Slowdown, style: Style) -> String {
@@ -132,12 +138,13 @@ fn period(period: &Period, lang: Lang) -> String {
     Vec::from_iter(steps.into_iter().chain(times)).join(pick(lang, ", ", "，"))
 }
 
-fn duration(seconds: f64) -> String {
-    match seconds {
-        ..120.0 => format!("{} s", figure(seconds)),
-        ..7200.0 => format!("{} min", figure(seconds / 60.0)),
-        _ => format!("{} h", figure(seconds / 3600.0)),
-    }
+fn duration(seconds: f64, lang: Lang) -> String {
+    let (number, en, zh) = match seconds {
+        ..120.0 => (seconds, "s", "秒"),
+        ..7200.0 => (seconds / 60.0, "min", "分钟"),
+        _ => (seconds / 3600.0, "h", "小时"),
+    };
+    format!("{} {}", figure(number), pick(lang, en, zh))
 }
 
 /// About three digits.

@@ -6,6 +6,8 @@ const NUMBERED_FROM = 38;
 const WIDEST_TILE = 16;
 const VIEW_HEIGHT = 560;
 const MARGIN = 10;
+/** So many culprits get their names beside them, where the tiles have no labels. */
+const NAMED = 3;
 const MARK_COLOURS = ["--bad", "--doubtful", "--near", "--victim", "--idle", "--idle", "--line"];
 
 function palette() {
@@ -39,7 +41,7 @@ class RankMap {
     this.cutTiles();
     // The largest cells at which the whole job is in view.
     const fits = (size) => this.measure(size).height <= VIEW_HEIGHT;
-    const largest = roster.all.length > 32 ? 17 : 38;
+    const largest = roster.all.length > 64 ? 17 : 38;
     this.zoomLevel = Math.max(0, CELL_SIZES.findLastIndex((size) => size <= largest && fits(size)));
     this.layOut();
     viewport.onscroll = () => this.draw();
@@ -161,7 +163,9 @@ class RankMap {
       if (label) this.drawLabel(pen, colours, tile, x, y - label + 13);
       tile.forEach((process, index) => {
         const mark = this.roster.marks[process];
-        pen.globalAlpha = !this.highlighted || this.highlighted.has(process) ? 1 : 0.2;
+        // Tiny cells merge into a wall, which should not outshine the culprits.
+        const strength = size < 6 && mark > SUSPECT ? 0.6 : 1;
+        pen.globalAlpha = !this.highlighted ? strength : this.highlighted.has(process) ? 1 : 0.2;
         drawMark(pen, colours, mark, x + index * cell, y, size);
         if (cell >= NUMBERED_FROM) this.drawNumber(pen, colours, process, x + index * cell + size / 2, y + size / 2);
         if (mark <= SUSPECT) culprits.push(process);
@@ -173,6 +177,7 @@ class RankMap {
       const [x, y] = this.corner(process);
       pen.fillStyle = colours.card;
       pen.fillRect(x + size / 2 - 9, y + size / 2 - 9, 18, 18);
+      if (culprits.length <= NAMED) this.drawName(pen, colours, process, x + size / 2, y + size / 2);
       drawMark(pen, colours, this.roster.marks[process], x + size / 2 - 6, y + size / 2 - 6, 12);
     }
     if (this.selected === undefined) return;
@@ -180,6 +185,16 @@ class RankMap {
     const reach = Math.max(size / 2 + 2.5, 9);
     Object.assign(pen, { strokeStyle: colours.ink, lineWidth: 1.5 });
     pen.strokeRect(x + size / 2 - reach, y + size / 2 - reach, 2 * reach, 2 * reach);
+  }
+
+  drawName(pen, colours, process, x, y) {
+    pen.font = "bold 12px system-ui, sans-serif";
+    const name = this.tooltip(process);
+    const width = pen.measureText(name).width + 12;
+    const left = x + 9 + width < this.viewport.clientWidth ? x + 9 : x - 9 - width;
+    pen.fillRect(left, y - 9, width, 18);
+    pen.fillStyle = colours.marks[this.roster.marks[process]];
+    pen.fillText(name, left + 6, y + 4);
   }
 
   drawNumber(pen, colours, process, x, y) {

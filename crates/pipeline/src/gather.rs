@@ -13,8 +13,12 @@ use crate::{
 };
 
 pub fn read(paths: &[PathBuf], options: &Options) -> Digest {
+    read_with(paths, &Scanner::new(&options.catalog), options)
+}
+
+/// For a caller that reads often: the scanner, which is of `options.catalog`, is built once.
+pub fn read_with(paths: &[PathBuf], scanner: &Scanner, options: &Options) -> Digest {
     let (inputs, skipped) = rootrank_ingest::discover(paths);
-    let scanner = Scanner::new(&options.catalog);
     let mut reading = rootrank_ingest::Options::default();
     reading.chunk_size = options.chunk_size.unwrap_or(reading.chunk_size);
     if let Some(progress) = &options.progress {
@@ -22,7 +26,7 @@ pub fn read(paths: &[PathBuf], options: &Options) -> Digest {
     }
     let batches = inputs.into_par_iter().fold(Found::default, |mut found, input| {
         let skipped =
-            input.read(&reading, &mut |content| recognise::read(content, &scanner, options, &mut found));
+            input.read(&reading, &mut |content| recognise::read(content, scanner, options, &mut found));
         found.digest.skipped.extend(skipped.into_iter().map(skip));
         if let Some(progress) = &options.progress {
             progress.files_done.fetch_add(1, Relaxed);

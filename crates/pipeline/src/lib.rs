@@ -22,7 +22,7 @@ use std::{
 };
 
 use facts::{Digest, Time, Verdict};
-pub use gather::{place_on_node, read as read_paths};
+pub use gather::{place_on_node, read as read_paths, read_with as read_paths_with};
 pub use rootrank_facts as facts;
 pub use rootrank_rules::Catalog;
 pub use stored::{DIGEST_VERSION, is_digest, read_digest, write_digest};

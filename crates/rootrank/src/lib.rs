@@ -10,7 +10,7 @@ mod site;
 
 use std::ffi::OsString;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use rootrank_ascend_fd::Program;
 pub use site::{Loaded, site_rules};
 
@@ -18,13 +18,20 @@ pub use site::{Loaded, site_rules};
 const NEGATIVE: u8 = 1;
 /// The exit status for a wrong call, or when nothing could be read.
 const TROUBLE: u8 = 2;
+const EXIT_STATUS: &str = "The exit status is 0 for an answer, whatever it says; 1 for a no, as under --fail-on or for \
+                           a bad rule; 2 for a wrong call, or if nothing could be read.";
 
 /// Says which rank of a distributed job failed first, why, and what to do.
 #[derive(Parser)]
-#[command(name = "rootrank", bin_name = "rootrank", version, max_term_width = 110)]
+#[command(name = "rootrank", bin_name = "rootrank", version, max_term_width = 110, after_help = EXIT_STATUS)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
+}
+
+/// The definition of all commands and flags.
+pub fn command() -> clap::Command {
+    Cli::command()
 }
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status.
@@ -45,15 +52,5 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
             let _ = usage.print();
             if usage.use_stderr() { TROUBLE } else { 0 }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use clap::CommandFactory;
-
-    #[test]
-    fn no_two_flags_clash() {
-        super::Cli::command().debug_assert();
     }
 }

@@ -20,7 +20,7 @@ pub struct Look {
     /// The language [default: the locale's]
     #[arg(long, value_enum)]
     lang: Option<Language>,
-    /// Fold nothing
+    /// Show everything: fold no list and cut no line
     #[arg(short, long)]
     verbose: bool,
     /// When to use colour
@@ -34,7 +34,16 @@ enum Language {
     Zh,
 }
 
-/// The formats of a command that lists things.
+/// The output flags of a command that lists things.
+#[derive(Args)]
+pub struct Listing {
+    #[command(flatten)]
+    pub look: Look,
+    /// The form of the output
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: ListFormat,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum ListFormat {
     Text,

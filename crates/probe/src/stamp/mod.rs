@@ -7,7 +7,7 @@ mod socket;
 mod trace;
 mod volley;
 
-pub use packet::Key;
+pub use packet::{Codec, Key, Reply, Stamp};
 pub use reflector::{Reflector, Tally};
 pub use sender::Sender;
 pub(crate) use socket::address;

@@ -54,7 +54,7 @@ impl fmt::Debug for Key {
 
 /// A time in NTP's format: seconds in the upper half and a fraction in the lower.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Stamp(u64);
+pub struct Stamp(u64);
 
 impl Stamp {
     pub fn now() -> Self {
@@ -107,7 +107,7 @@ const AUTHENTICATED: Layout = Layout {
 };
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Reply {
+pub struct Reply {
     pub session: u16,
     /// The reflector's own count, or a copy of ours if it keeps none.
     pub count: u32,
@@ -120,7 +120,7 @@ pub(super) struct Reply {
 }
 
 #[derive(Clone)]
-pub(super) struct Codec {
+pub struct Codec {
     layout: &'static Layout,
     mac: Option<Hmac<Sha256>>,
 }

@@ -9,7 +9,7 @@ use rootrank_rules::{Catalog, Rule};
 
 use crate::{
     NEGATIVE,
-    output::{ListFormat, Look, print},
+    output::{ListFormat, Listing, print},
     rule_view,
     site::SiteRules,
 };
@@ -28,17 +28,14 @@ pub struct Explain {
     #[command(flatten)]
     rules: SiteRules,
     #[command(flatten)]
-    look: Look,
-    /// The form of the output
-    #[arg(long, value_enum, default_value = "text")]
-    format: ListFormat,
+    output: Listing,
 }
 
 impl Explain {
     pub fn run(self) -> Result<u8> {
-        let (catalog, style, query) = (self.rules.catalog()?, self.look.style(), self.query()?);
+        let (catalog, style, query) = (self.rules.catalog()?, self.output.look.style(), self.query()?);
         let found = catalog.look_up(&query);
-        print(&match self.format {
+        print(&match self.output.format {
             ListFormat::Json => rule_view::to_json(&found, &catalog, style.lang),
             ListFormat::Text if found.is_empty() => suggestions(&query, &catalog, style),
             ListFormat::Text => explanations(&found, &catalog, style),

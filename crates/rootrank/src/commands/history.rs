@@ -5,7 +5,7 @@ use std::{num::NonZeroUsize, path::PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use crate::output::{ListFormat, Look, print, warn};
+use crate::output::{ListFormat, Listing, print, warn};
 
 const SHOWN_PROBLEMS: usize = 5;
 
@@ -18,15 +18,12 @@ pub struct History {
     #[arg(long, value_name = "N", default_value = "2")]
     min_jobs: NonZeroUsize,
     #[command(flatten)]
-    look: Look,
-    /// The form of the output
-    #[arg(long, value_enum, default_value = "text")]
-    format: ListFormat,
+    output: Listing,
 }
 
 impl History {
     pub fn run(self) -> Result<u8> {
-        let ((reports, problems), style) = (rootrank_history::read(&self.paths), self.look.style());
+        let ((reports, problems), style) = (rootrank_history::read(&self.paths), self.output.look.style());
         let shown = if style.verbose { problems.len() } else { SHOWN_PROBLEMS };
         problems.iter().take(shown).for_each(warn);
         if let more @ 1.. = problems.len().saturating_sub(shown) {
@@ -34,7 +31,7 @@ impl History {
         }
         ensure!(!reports.is_empty(), "no report could be read");
         let history = rootrank_history::History::new(&reports, self.min_jobs.get());
-        print(&match self.format {
+        print(&match self.output.format {
             ListFormat::Text => history.text(style),
             ListFormat::Json => rootrank_report::to_json(&history),
         })?;

@@ -5,6 +5,7 @@ pub mod ascend_fd;
 mod collect;
 mod digest;
 mod explain;
+mod generate;
 mod history;
 mod probe;
 mod reach;
@@ -44,6 +45,8 @@ pub enum Command {
     /// List, check and import rules
     #[command(subcommand)]
     Rules(rules::Rules),
+    /// Print the man page, or the completions for a shell
+    Generate(generate::Generate),
     #[command(flatten)]
     AscendFd(Box<ascend_fd::AscendFd>),
 }
@@ -62,6 +65,7 @@ impl Command {
             Self::Probe(command) => command.run(),
             Self::Record(command) => command.run(),
             Self::Rules(command) => command.run(),
+            Self::Generate(command) => command.run(),
             Self::AscendFd(command) => command.run(None),
         }
     }

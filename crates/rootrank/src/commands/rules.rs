@@ -10,7 +10,7 @@ use rootrank_rules::Catalog;
 use crate::{
     NEGATIVE,
     atomic::Draft,
-    output::{ListFormat, Look, print, tell, warn},
+    output::{ListFormat, Listing, print, tell, warn},
     rule_view,
     site::{self, SiteRules},
 };
@@ -24,10 +24,7 @@ pub enum Rules {
         #[command(flatten)]
         rules: SiteRules,
         #[command(flatten)]
-        look: Look,
-        /// The form of the output
-        #[arg(long, value_enum, default_value = "text")]
-        format: ListFormat,
+        output: Listing,
     },
     /// Check your own rule files; the status is 1 if one has a problem
     Check {
@@ -37,6 +34,7 @@ pub enum Rules {
     },
     /// Convert a kg-config.json, an entity file or a blacklist of ascend-fd to a rule file
     Import {
+        /// The JSON file of ascend-fd
         file: PathBuf,
         /// A new file to write [default: standard output]
         #[arg(short, long, value_name = "FILE")]
@@ -52,7 +50,7 @@ pub enum Rules {
 impl Rules {
     pub fn run(self) -> Result<u8> {
         match self {
-            Self::List { words, rules, look, format } => {
+            Self::List { words, rules, output: Listing { look, format } } => {
                 let (catalog, style) = (rules.catalog()?, look.style());
                 let found = catalog.search(&words.join(" "));
                 print(&match format {

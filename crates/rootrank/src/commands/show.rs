@@ -6,7 +6,7 @@ use rootrank_report::show::{self, Subject};
 
 use crate::{
     input::{Input, discard, warn_of_skips},
-    output::{ListFormat, Look, print},
+    output::{ListFormat, Listing, print},
 };
 
 #[derive(Args)]
@@ -17,10 +17,7 @@ pub struct Show {
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
-    look: Look,
-    /// The form of the output
-    #[arg(long, value_enum, default_value = "text")]
-    format: ListFormat,
+    output: Listing,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -42,8 +39,8 @@ impl Show {
             What::Groups => Subject::Groups,
             What::Settings => Subject::Settings,
         };
-        print(&match self.format {
-            ListFormat::Text => show::text(&verdict.job, subject, self.look.style()),
+        print(&match self.output.format {
+            ListFormat::Text => show::text(&verdict.job, subject, self.output.look.style()),
             ListFormat::Json => show::json(&verdict.job, subject),
         })?;
         discard(verdict);

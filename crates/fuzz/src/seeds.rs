@@ -1,0 +1,210 @@
+//! Sound inputs, gathered when the fuzzer starts: the rules' examples, the strings in the crates' tests, the
+//! example job and, where `../shared` exists, its cases.
+
+use std::{
+    fs,
+    io::{Cursor, Write},
+    path::{Path, PathBuf},
+};
+
+use rootrank_dialects::recorder::is_dump;
+use rootrank_fabric::{Counts, Endpoint, Flow, Survey, conclude};
+use rootrank_facts::{Digest, Lang};
+use rootrank_pipeline::{Catalog, Options};
+use rootrank_probe::stamp::{Codec, Stamp};
+use serde_json::json;
+use walkdir::WalkDir;
+
+use crate::{folder, targets};
+
+type Seeds = Vec<Vec<u8>>;
+
+/// Larger inputs are slow, and a change seldom hits what matters in them.
+const FILE: usize = 6_000;
+const JOB: usize = 24_000;
+const PLOG: &str = "node/process_log/run/plog/plog-7_20260302100000000.log";
+
+fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// Each file's path below `folder`, and its bytes.
+fn files_in(folder: &Path) -> Vec<(String, Vec<u8>)> {
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    let file = |path: &Path| Some((path.strip_prefix(folder).ok()?.to_str()?.into(), fs::read(path).ok()?));
+    entries.filter_map(|entry| file(entry.path())).collect()
+}
+
+fn shared_files() -> Vec<(String, Vec<u8>)> {
+    ["../shared/cases", "../shared/data"].into_iter().flat_map(|path| files_in(&repository(path))).collect()
+}
+
+fn job_folders() -> Vec<PathBuf> {
+    let cases = WalkDir::new(repository("../shared/cases")).min_depth(2).max_depth(2).into_iter().flatten();
+    let examples = ["examples/ascend-hang", "examples/ascend-hang/worker-1"].map(repository);
+    cases.map(|entry| entry.into_path()).chain(examples).collect()
+}
+
+/// A log introduces its writer at the start and fails at the end.
+fn both_ends(bytes: &[u8], limit: usize) -> Vec<u8> {
+    if bytes.len() <= limit {
+        return bytes.into();
+    }
+    [&bytes[..limit / 3], b"\n", &bytes[bytes.len() - limit * 2 / 3..]].concat()
+}
+
+/// The longer strings in the Rust sources, most of which are the inputs of tests.
+pub fn literals() -> Seeds {
+    let mut found = Seeds::new();
+    for (_, source) in files_in(&repository("crates")).iter().filter(|(name, _)| name.ends_with(".rs")) {
+        let source = String::from_utf8_lossy(source).replace("'\"'", "");
+        let mut plain = String::new();
+        for (at, part) in source.split("r#\"").enumerate() {
+            let (raw, rest) = part.split_once("\"#").filter(|_| at > 0).unwrap_or(("", part));
+            found.push(raw.into());
+            plain += rest;
+        }
+        let plain = plain.replace("\\\"", "\u{1}").replace("\\\n", "").replace("\\n", "\n");
+        found.extend(plain.split('"').skip(1).step_by(2).map(|text| text.replace('\u{1}', "\"").into()));
+    }
+    found.retain(|text| (12..FILE).contains(&text.len()) && text.iter().any(u8::is_ascii_digit));
+    found
+}
+
+pub fn lines() -> Seeds {
+    let catalog = Catalog::built_in();
+    let examples = catalog.rules().iter().filter_map(|rule| Some(rule.example.as_ref()?.text.clone().into()));
+    let texts: Seeds = examples.chain(literals()).collect();
+    let named = |text: &[u8]| {
+        let name = if text.starts_with(b"[ERROR] ") || text.starts_with(b"[INFO] ") { PLOG } else { "a.log" };
+        folder::pack([(name, text)])
+    };
+    texts.chunks(3).map(|texts| named(&texts.join(&b'\n'))).collect()
+}
+
+pub fn jobs() -> Seeds {
+    let job = |folder: &PathBuf| {
+        let mut files = files_in(folder);
+        files.retain(|(name, _)| name != "expected.json");
+        files.truncate(8);
+        let share = JOB / files.len().max(1);
+        let cut: Vec<_> = files.iter().map(|(name, bytes)| (name, both_ends(bytes, share))).collect();
+        folder::pack(cut.iter().map(|(name, bytes)| (name.as_str(), &bytes[..])))
+    };
+    job_folders().iter().map(job).collect()
+}
+
+/// Metrics, cleaned files and the output of tools.
+pub fn tables() -> Seeds {
+    let mut files = shared_files();
+    files.retain(|(name, _)| {
+        [".csv", ".json", ".txt"].iter().any(|end| name.ends_with(end)) && !name.ends_with("expected.json")
+    });
+    for text in literals().into_iter().filter(|text| text.contains(&b'\n') || text.starts_with(b"{")) {
+        let name = if text.starts_with(b"{") { "ascend-rc-parser.json" } else { "npu_0_details.csv" };
+        files.push((format!("node/{name}"), text));
+    }
+    let one = |(name, bytes): &(String, Vec<u8>)| {
+        let limit = if name.ends_with(".json") { JOB } else { FILE };
+        folder::pack([(name.as_str(), &bytes[..bytes.len().min(limit)])])
+    };
+    files.iter().map(one).collect()
+}
+
+pub fn archives() -> Seeds {
+    let text = b"[rank1]: RuntimeError: no\n";
+    let tar = |bytes: &[u8]| {
+        let (mut tar, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+        header.set_size(bytes.len() as u64);
+        tar.append_data(&mut header, "long/".repeat(25) + "a.log", bytes).and_then(|()| tar.into_inner())
+    };
+    let zip = |bytes: &[u8]| {
+        let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        zip.start_file("node/a.log", zip::write::SimpleFileOptions::default())?;
+        zip.write_all(bytes)?;
+        Ok(zip.finish()?.into_inner())
+    };
+    type Layer = fn(&[u8]) -> std::io::Result<Vec<u8>>;
+    let layers: [Layer; 3] = [tar, zip, |bytes| zstd::encode_all(bytes, 1)];
+    let wrap = |seeds: &[Vec<u8>]| -> Seeds {
+        seeds.iter().flat_map(|seed| layers.iter().flat_map(|layer| layer(seed))).collect()
+    };
+    let once = wrap(&[text.to_vec()]);
+    [wrap(&once), once, vec![b"\xff\xfea\0\n\0".to_vec(), b"\x7fELF\x02\x01\x01".to_vec()]].concat()
+}
+
+pub fn dumps() -> Seeds {
+    let pickle = b"\x80\x02}(X\x07\0\0\0entries]}(X\x0e\0\0\0profiling_nameX\x01\0\0\0auau.".to_vec();
+    let files = shared_files().into_iter().map(|(_, bytes)| bytes).chain(literals());
+    files.filter(|bytes| bytes.len() < JOB && is_dump(bytes)).chain([pickle]).collect()
+}
+
+/// Each job's digest, without what is bulky and tells little.
+fn small_digests() -> Vec<Digest> {
+    let small = |seed: &Vec<u8>| {
+        let mut digest = targets::read(folder::unpack(seed).path());
+        for stream in digest.logs.iter_mut().flat_map(|log| &mut log.streams) {
+            stream.templates.truncate(1);
+            stream.facts.iter_mut().for_each(|fact| fact.text = fact.text.chars().take(20).collect());
+        }
+        digest
+    };
+    let measured = tables().into_iter().filter(|seed| seed.windows(8).any(|name| name == b".csv <=="));
+    jobs().into_iter().chain(measured).map(|seed| small(&seed)).collect()
+}
+
+pub fn digests() -> Seeds {
+    let stored = |digest| {
+        let mut packed = Vec::new();
+        rootrank_pipeline::write_digest(digest, &mut packed).ok()?;
+        zstd::decode_all(&packed[..]).ok()
+    };
+    small_digests().iter().filter_map(stored).filter(|json| json.len() < JOB).collect()
+}
+
+pub fn reports() -> Seeds {
+    let options = Options::default();
+    let verdicts = small_digests().into_iter().flat_map(|it| rootrank_pipeline::diagnose(&it, &options));
+    verdicts.map(|verdict| rootrank_report::json(&verdict, Lang::En).repeat(2).into()).take(40).collect()
+}
+
+/// A few of the built-in rules at a time, renamed so that they load as a site's.
+pub fn rules() -> Seeds {
+    let mut seeds =
+        vec![fs::read(repository("crates/pipeline/tests/released/1/rules.toml")).unwrap_or_default()];
+    for (_, file) in files_in(&repository("crates/rules/catalog")) {
+        let text = String::from_utf8_lossy(&file).replace("\nid = \"", "\nid = \"site-");
+        seeds.push(text.split("\n[[rule]]").take(3).collect::<Vec<_>>().join("\n[[rule]]").into());
+    }
+    let foreign = files_in(&repository("../shared/data/ascend-samples/custom"));
+    let is_rules = |text: &Vec<u8>| text.starts_with(b"{") || text.windows(2).any(|pair| pair == b"[[");
+    seeds.extend(foreign.into_iter().map(|(_, bytes)| bytes).chain(literals()).filter(is_rules));
+    seeds
+}
+
+pub fn sdk_calls() -> Seeds {
+    let call = |seed: &Vec<u8>| {
+        let lines: Vec<_> = String::from_utf8_lossy(seed).lines().skip(1).map(String::from).collect();
+        let item =
+            |kind| json!({"item_type": kind, "pid": 7, "device_id": 1, "rank_id": 1, "log_lines": lines});
+        let domain = json!({"server": "a", "instance_id": "g", "device": ["0"]});
+        let servers = json!([{"log_domain": domain, "log_items": [item("plog"), item("TrainLog")]}]);
+        let cleaned = rootrank_ascend_fd::sdk::parse_root_cluster(&servers).0;
+        let events = rootrank_ascend_fd::sdk::parse_knowledge_graph(&servers, None).0;
+        [servers, cleaned, events].map(|value| value.to_string().into_bytes())
+    };
+    lines().iter().step_by(60).flat_map(call).collect()
+}
+
+pub fn network() -> Seeds {
+    let endpoint =
+        |at| Endpoint { host: format!("n{at}"), address: format!("10.0.0.{at}"), ..Endpoint::default() };
+    let flow = |from, to| {
+        let small = Counts { sent: 100, received: if to == 2 { 50 } else { 100 }, ..Counts::default() };
+        Flow { from, to, small, ..Flow::default() }
+    };
+    let flows = (0..4).flat_map(|from| (1..4).map(move |step| flow(from, (from + step) % 4))).collect();
+    let survey = Survey { endpoints: (0..4).map(endpoint).collect(), flows, ..Survey::default() };
+    let saved = serde_json::to_vec(&survey.with(&conclude(&survey))).unwrap_or_default();
+    [literals(), vec![saved, Codec::new(None).probe(1, 2, Stamp::now(), 60)]].concat()
+}

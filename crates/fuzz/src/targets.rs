@@ -1,0 +1,164 @@
+//! What is done with an input, and what must hold afterwards.
+
+use std::{io, path::Path, sync::LazyLock};
+
+use rootrank_ascend_fd::{Program, cleaned::Cleaned, home::Home, sdk};
+use rootrank_dialects::Scanner;
+use rootrank_fabric::{Survey, conclude, pingmesh, plan, rank_table, topology};
+use rootrank_facts::{Digest, Lang, Log, RankSet, Source, Time, hostlist};
+use rootrank_history::History;
+use rootrank_pipeline::{Catalog, Options};
+use rootrank_probe::stamp::{Codec, Key, Stamp};
+use rootrank_report::{self as report, Style, html, show::Subject};
+use serde_json::Value;
+
+use crate::folder;
+
+static OPTIONS: LazyLock<Options> = LazyLock::new(Options::default);
+/// Building it takes longer than most inputs do.
+static SCANNER: LazyLock<Scanner> = LazyLock::new(|| Scanner::new(&OPTIONS.catalog));
+
+pub fn read(path: &Path) -> Digest {
+    rootrank_pipeline::read_paths_with(&[path.into()], &SCANNER, &OPTIONS)
+}
+
+/// Logs, tables and cleaned files, from the disk to the report.
+pub fn files(input: &[u8]) {
+    judge_stored(&read(folder::unpack(input).path()), input.len());
+}
+
+pub fn archive(input: &[u8]) {
+    read(folder::holding(input).path());
+}
+
+/// Flight Recorder dumps, as pickle or JSON. Two ranks have the same one, so that they are compared.
+pub fn recorder(input: &[u8]) {
+    let log = |name: &str| {
+        let streams = vec![rootrank_dialects::recorder::read(name, input).ok()?];
+        let log = format!(r#"{{"path":"{name}","source":"console","folder":"","bytes":0,"lines":0}}"#);
+        Some(Log { streams, ..serde_json::from_str(&log).expect("it has every needed key") })
+    };
+    let logs: Vec<_> = ["trace_0", "trace_1"].into_iter().filter_map(log).collect();
+    if !logs.is_empty() {
+        judge_stored(&Digest { logs, ..Digest::default() }, input.len());
+    }
+}
+
+/// The JSON of a digest, which another program may have written.
+pub fn digest(input: &[u8]) {
+    let digest = read(folder::holding(input).path());
+    if !digest.logs.is_empty() {
+        judge(&digest, input.len());
+    }
+}
+
+/// Whatever we write, we can read.
+fn judge_stored(digest: &Digest, choice: usize) {
+    let stored = serde_json::to_vec(digest).expect("a digest can be written");
+    judge(&serde_json::from_slice(&stored).expect("our own digest can be read"), choice);
+}
+
+/// Rendering is slow, so `choice` picks one form for each input.
+fn judge(digest: &Digest, choice: usize) {
+    let verdict = rootrank_pipeline::diagnose(digest, &OPTIONS).expect("no attempt was asked for");
+    let lang = Lang::ALL[choice % 2];
+    let style = Style { lang, verbose: (choice / 2).is_multiple_of(2), ..Style::default() };
+    match choice / 4 % 6 {
+        0 => assert_inert(&report::text(&verdict, style)),
+        1 => assert_inert(&(report::markdown(&verdict, style) + &report::hosts(&verdict))),
+        2 => {
+            let json = report::json(&verdict, lang);
+            serde_json::from_str::<report::Report>(&json).expect("our own report can be read");
+        }
+        3 => {
+            let page = html::render(&verdict, &html::Extras::default(), lang);
+            assert_eq!(page.matches("<script").count(), page.matches("</script>").count());
+        }
+        4 => {
+            for subject in [Subject::Ranks, Subject::Groups, Subject::Settings] {
+                assert_inert(&report::show::text(&verdict.job, subject, style));
+            }
+        }
+        _ => {
+            let home = Home::of(Program::Ascend).expect("HOME is set");
+            let knowledge = home.knowledge(OPTIONS.catalog.clone(), &mut Vec::new());
+            Cleaned::new(digest, &knowledge, Program::Ascend, true).expect("any digest can be cleaned");
+        }
+    }
+}
+
+fn assert_inert(text: &str) {
+    assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "a control character in {text:?}");
+}
+
+/// A site's rule file, or ascend-fd's JSON, and then the rules at work on their own text.
+pub fn rules(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let imported = rootrank_rules::import(&text, &OPTIONS.catalog, true);
+    let text = imported.as_ref().map_or(&*text, |imported| &imported.toml);
+    if !text.contains("[[") && !text.contains("mute") {
+        return;
+    }
+    let mut catalog = Catalog::clone(&OPTIONS.catalog);
+    catalog.load("site.toml", text);
+    if catalog.rules().len() > OPTIONS.catalog.rules().len() {
+        let matcher = rootrank_rules::Matcher::new(&catalog, &[]);
+        text.lines().for_each(|line| drop(matcher.match_line(line, Source::Console)));
+    }
+}
+
+/// Saved reports, as `history` reads them.
+pub fn reports(input: &[u8]) {
+    let (reports, _) = rootrank_history::read(&[folder::holding(input).path().into()]);
+    assert_inert(&History::new(&reports, 1).text(Style::default()));
+}
+
+/// The arguments of ascend-fd's SDK. A function's result goes on to the one that takes it.
+pub fn sdk(input: &[u8]) {
+    let Ok(value) = serde_json::from_slice::<Value>(input) else { return };
+    match input.len() % 5 {
+        0 => sdk::parse_fault_type(&value),
+        1 => sdk::diag_root_cluster(&sdk::parse_root_cluster(&value).0),
+        2 => sdk::diag_knowledge_graph(&sdk::parse_knowledge_graph(&value, value.get(1)).0),
+        3 => sdk::diag_root_cluster(&value),
+        _ => sdk::diag_knowledge_graph(&value),
+    };
+}
+
+/// STAMP packets, saved probes, pingmesh results, rank tables and topology files.
+pub fn network(input: &[u8]) {
+    let key: Key = "07".repeat(16).parse().expect("it is a key");
+    for codec in [Codec::new(None), Codec::new(Some(&key))] {
+        codec.reply(input);
+        if let Some(session) = codec.session_of_probe(input) {
+            let mut packet = input.to_vec();
+            codec.reflect(&mut packet, 1, Stamp::now(), 64);
+            assert_eq!(codec.reply(&packet).map(|reply| reply.session), Some(session));
+            assert_eq!(codec.session_of_probe(&packet), None, "a reply would be answered");
+        }
+    }
+    let text = &*String::from_utf8_lossy(input);
+    let _ = (topology::slurm(text), topology::switch_names(text), topology::lldp_neighbour(text));
+    let _ = (rank_table::parse(text), rank_table::Wiring::parse(text));
+    let records = pingmesh::records(text);
+    let measured = pingmesh::survey(records.iter().map(|record| ("node", record)));
+    for survey in Survey::from_json(text).into_iter().chain([measured]) {
+        let conclusion = conclude(&survey);
+        plan::second_round(&survey, &conclusion.findings);
+        serde_json::to_writer(io::sink(), &survey.with(&conclusion)).expect("a survey can be written");
+    }
+}
+
+/// What a user types, and what a scheduler or a node answers.
+pub fn words(input: &[u8]) {
+    let text = &*String::from_utf8_lossy(input);
+    assert!(hostlist::expand(text).is_none_or(|hosts| hosts.len() <= hostlist::MAX_HOSTS));
+    if let Ok(ranks) = text.parse::<RankSet>() {
+        assert_eq!(ranks.to_string().parse().ok(), Some(ranks));
+    }
+    let _ = (text.parse::<Time>().map(|time| time.to_string()), text.parse::<Key>());
+    let _ = (rootrank_collect::parse_time(text), rootrank_collect::ssh::job(text, &[]));
+    rootrank_dialects::sacct::read(text);
+    rootrank_dialects::ras::read(text);
+    rootrank_dialects::port_checks::read(text, Some(text));
+}

@@ -1,5 +1,7 @@
 //! The loaded rules, and ways to look them up.
 
+use std::sync::{Arc, LazyLock};
+
 use rootrank_facts::Role;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -8,10 +10,11 @@ use crate::{
     schema::{fingerprint, row_id},
 };
 
+/// Clones share the rules until one of them changes.
 #[derive(Clone, Debug)]
 pub struct Catalog {
-    rules: Vec<Rule>,
-    by_id: FxHashMap<String, usize>,
+    rules: Arc<Vec<Rule>>,
+    by_id: Arc<FxHashMap<String, usize>>,
     masks: Vec<Vec<String>>,
     muted: FxHashSet<String>,
     site_files: Vec<String>,
@@ -19,24 +22,30 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn built_in() -> Self {
-        let packed = include_bytes!(concat!(env!("OUT_DIR"), "/catalog.bin"));
-        Self::of(postcard::from_bytes(packed).expect("the build script packed these rules"))
+        static BUILT_IN: LazyLock<Catalog> = LazyLock::new(|| {
+            let packed = include_bytes!(concat!(env!("OUT_DIR"), "/catalog.bin"));
+            Catalog::of(postcard::from_bytes(packed).expect("the build script packed these rules"))
+        });
+        BUILT_IN.clone()
     }
 
     pub(crate) fn of(rules: Vec<Rule>) -> Self {
         let by_id = rules.iter().enumerate().map(|(index, rule)| (rule.id.clone(), index)).collect();
+        let (rules, by_id) = (Arc::new(rules), Arc::new(by_id));
         Self { rules, by_id, masks: Vec::new(), muted: FxHashSet::default(), site_files: Vec::new() }
     }
 
     pub(crate) fn add(&mut self, rule: Rule) {
-        self.by_id.insert(rule.id.clone(), self.rules.len());
-        self.rules.push(rule);
+        Arc::make_mut(&mut self.by_id).insert(rule.id.clone(), self.rules.len());
+        Arc::make_mut(&mut self.rules).push(rule);
     }
 
     /// Takes away what a rule matches by. It also turns harmless, which covers the two ways in which it can
     /// still come up: as a row that its table reaches by code, and in a digest that was made without the mute.
     pub(crate) fn mute(&mut self, id: &str) {
-        let Some(rule) = self.position(id).map(|index| &mut self.rules[index]) else { return };
+        let Some(rule) = self.position(id).map(|index| &mut Arc::make_mut(&mut self.rules)[index]) else {
+            return;
+        };
         rule.alternatives.clear();
         rule.cleared_by.clear();
         (rule.setting, rule.role, rule.victim, rule.weak) = (None, Role::Harmless, false, false);

@@ -6,6 +6,7 @@ use crate::{
     attempts::Attempts,
     mpi,
     prefix::{Label, key},
+    python,
     streams::{Open, Streams},
     text, torchrun,
 };
@@ -17,7 +18,7 @@ pub struct Memory {
     pub mpi: mpi::Pending,
     /// Up to this line, a Python exception may end a traceback.
     pub traceback_until: u64,
-    pub tracebacks: u32,
+    pub python: python::Tracebacks,
     /// Up to this line, restarts have been dealt with.
     pub attempt_ended_at: u64,
     /// The size of the communicator that the last line described.
@@ -26,7 +27,6 @@ pub struct Memory {
     pub failed_copy: Option<usize>,
     /// The stream of the last message that continues on lines with no label.
     pub last_group_error: Option<(usize, u64)>,
-    pub ignored_traceback_at: u64,
 }
 
 pub struct Context<'a, 's> {

@@ -33,12 +33,15 @@ pub mod sacct;
 mod select;
 mod shape;
 mod slurm;
+mod spans;
 mod stacks;
 mod streams;
 mod text;
 mod torch;
 mod torchrun;
 
+pub use clock::find as time_in;
+pub use numbered::base_name;
 pub use place::Place;
 pub use reader::Reader;
 pub use select::{Scanner, Selection};

@@ -11,7 +11,8 @@ pub(crate) struct Row<'a> {
 }
 
 pub(crate) fn rows(text: &str) -> impl Iterator<Item = Row<'_>> {
-    text.lines().zip(1..).map(|(text, number)| Row { number, text })
+    // A lone carriage return ends a line too, as in the scan of a log.
+    text.lines().flat_map(|line| line.split('\r')).zip(1..).map(|(text, number)| Row { number, text })
 }
 
 impl<'a> Row<'a> {
@@ -39,6 +40,7 @@ pub(crate) fn record(text: &str, says: Says) -> Fact {
     Row { number: 0, text }.says(says)
 }
 
-pub(crate) fn base_name(path: &str) -> &str {
+/// The last part of a path, which may lead into an archive.
+pub fn base_name(path: &str) -> &str {
     path.rsplit(['/', '\\', '!']).next().unwrap_or(path)
 }

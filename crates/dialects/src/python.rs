@@ -1,16 +1,20 @@
 //! Python tracebacks. Frames of several ranks interleave, so only the exception's line is trusted.
 
-use rootrank_facts::Fault;
+use rootrank_facts::{Fact, Fault, Role, Says};
 use rootrank_rules::Hit;
+use rustc_hash::FxHashMap;
 
-use crate::{Marker, context::Context, faults};
+use crate::{Marker, context::Context, faults, streams::Streams};
 
 /// Lines of a file within which the exception follows its `Traceback`; a thousand ranks may write between them.
 const REACH: u64 = 5000;
+/// A frame's own line is followed by its source line and by a line of carets.
+const FRAME_LINES: u64 = 3;
+const USUAL_ENDINGS: [&str; 6] = ["Error", "Exception", "Interrupt", "Exit", "Timeout", "StopIteration"];
 
 pub const MARKERS: &[Marker] = &[
     ("Exception ignored", |cx| {
-        cx.memory.ignored_traceback_at = cx.number + 1;
+        cx.memory.python.ignored_at = cx.number + 1;
         None
     }),
     ("Traceback (most recent call last)", begin),
@@ -20,16 +24,27 @@ pub const MARKERS: &[Marker] = &[
     }),
 ];
 
+/// The tracebacks of one file that have not reached their exception.
+#[derive(Clone, Default)]
+pub struct Tracebacks {
+    count: u32,
+    /// By stream, what is to be said if its latest traceback never ends.
+    unended: FxHashMap<usize, Fact>,
+    /// The stream and the line of the latest frame.
+    last_frame: Option<(usize, u64)>,
+    ignored_at: u64,
+}
+
 fn begin(cx: &mut Context) -> Option<()> {
     // A logger that prints a traceback below the level of an error has handled the exception.
     let prefix = &cx.text[..cx.text.len() - cx.body.len()];
-    if cx.number != cx.memory.ignored_traceback_at
-        && !prefix.contains("WARNING ")
-        && !prefix.contains("INFO ")
-    {
+    if cx.number != cx.memory.python.ignored_at && !prefix.contains("WARNING ") && !prefix.contains("INFO ") {
         cx.open().tracebacks += cx.body.matches("Traceback (").count() as u32;
-        cx.memory.tracebacks += 1;
+        cx.memory.python.count += 1;
         cx.memory.traceback_until = cx.number + REACH;
+        let says = Says::Fault(Fault { rule: "python.traceback-cut".into(), ..Fault::default() }.into());
+        let fact = Fact { line: cx.number, time: cx.time, text: cx.quote(), says };
+        cx.memory.python.unended.insert(cx.speaker, fact);
     }
     cx.understood = true;
     None
@@ -37,22 +52,52 @@ fn begin(cx: &mut Context) -> Option<()> {
 
 /// Reports an exception that no rule knew.
 pub fn read(cx: &mut Context, hits: &[Hit]) {
-    if cx.open().tracebacks == 0 || cx.number > cx.memory.traceback_until {
+    if cx.number > cx.memory.traceback_until {
         return;
     }
-    let Some(name) = exception(cx.body, cx.is_identified()) else {
-        cx.understood |= cx.body.starts_with("  ");
+    let is_open = cx.open().tracebacks > 0;
+    if is_open && cx.body.contains("File \"") && cx.body.contains("\", line ") {
+        cx.memory.python.last_frame = Some((cx.speaker, cx.number));
+    }
+    let plain = exception(cx.body, cx.is_identified()).filter(|_| is_open).map(|name| (cx.speaker, name));
+    let Some((stream, name)) = plain.or_else(|| straight_after_frame(cx)) else {
+        cx.understood |= is_open && cx.body.starts_with("  ");
         return;
     };
-    cx.open().tracebacks -= 1;
-    cx.memory.tracebacks = cx.memory.tracebacks.saturating_sub(1);
-    if cx.memory.tracebacks == 0 {
+    cx.streams.open[stream].tracebacks -= 1;
+    let tracebacks = &mut cx.memory.python;
+    (tracebacks.count, tracebacks.last_frame) = (tracebacks.count.saturating_sub(1), None);
+    if tracebacks.count == 0 {
         cx.memory.traceback_until = 0;
     }
-    let is_known = hits.iter().any(|hit| hit.rule.victim || hit.rule.role != rootrank_facts::Role::Symptom);
+    let is_known = hits.iter().any(|hit| hit.rule.victim || hit.rule.role != Role::Symptom);
     if !is_known {
         let fault = Fault { rule: "python.exception".into(), code: Some(name.into()), ..Fault::default() };
-        faults::push(cx, cx.speaker, fault, false);
+        faults::push(cx, stream, fault, false);
+    }
+}
+
+/// There an exception may stand behind a prefix that is not known here, or lack the label of its frames.
+fn straight_after_frame<'a>(cx: &Context<'a, '_>) -> Option<(usize, &'a str)> {
+    let (stream, _) = cx.memory.python.last_frame.filter(|&(stream, line)| {
+        (1..=FRAME_LINES).contains(&(cx.number - line)) && cx.streams.open[stream].tracebacks > 0
+    })?;
+    if (stream != cx.speaker && cx.is_identified()) || cx.body.contains("    ") {
+        return None;
+    }
+    let mut names = cx.body.split([' ', ']']).filter_map(|word| exception(word.strip_suffix(':')?, false));
+    let is_usual = |name: &&str| USUAL_ENDINGS.iter().any(|end| name.ends_with(end) && name != end);
+    Some((stream, names.find(is_usual)?))
+}
+
+/// A traceback after which its writer reported nothing was cut short, by a kill or by whoever copied the log.
+pub fn finish(tracebacks: &Tracebacks, streams: &mut Streams) {
+    for (&stream, fact) in &tracebacks.unended {
+        let Some(open) = streams.open.get_mut(stream).filter(|open| open.tracebacks > 0) else { continue };
+        let is_later_fault = |other: &Fact| other.line >= fact.line && matches!(other.says, Says::Fault(_));
+        if !open.stream.facts.iter().any(is_later_fault) {
+            open.push(fact.clone());
+        }
     }
 }
 
@@ -66,9 +111,7 @@ fn exception(body: &str, is_one_writer: bool) -> Option<&str> {
     let end = line.find(|c: char| !(c.is_ascii_alphanumeric() || c == '_' || c == '.')).unwrap_or(line.len());
     let (path, rest) = line.split_at(end);
     let name = path.rsplit('.').next().filter(|name| name.starts_with(|c: char| c.is_ascii_uppercase()))?;
-    let is_usual = ["Error", "Exception", "Interrupt", "Exit", "Timeout", "StopIteration"]
-        .iter()
-        .any(|ending| name.ends_with(ending));
+    let is_usual = USUAL_ENDINGS.iter().any(|ending| name.ends_with(ending));
     let is_class = name.contains(|c: char| c.is_ascii_lowercase()) && (is_one_writer || path.contains('.'));
     let ends_well = rest.is_empty() || rest.starts_with(':') || (is_usual && rest.starts_with('('));
     ((is_usual || is_class) && ends_well).then_some(name)

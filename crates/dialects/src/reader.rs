@@ -14,7 +14,7 @@ use crate::{
     prefix::{self, Label, Peeler},
     python,
     select::Picked,
-    stacks,
+    spans, stacks,
     streams::Streams,
 };
 
@@ -28,6 +28,7 @@ pub struct Reader<'s, 'c> {
     streams: Streams,
     attempts: Attempts,
     memory: Memory,
+    messages: spans::Messages<'c>,
     peeler: Peeler,
     /// What lines of a shape may say, so that most lines cost one look-up.
     shapes: FxHashMap<(u32, u64), Idioms>,
@@ -47,6 +48,7 @@ impl<'s, 'c> Reader<'s, 'c> {
             streams,
             attempts: Attempts::default(),
             memory: Memory::default(),
+            messages: spans::Messages::default(),
             peeler: Peeler::default(),
             shapes: FxHashMap::default(),
             line_feeds: 0,
@@ -138,6 +140,7 @@ impl<'s, 'c> Reader<'s, 'c> {
         let needs_parsers = !anchors.is_empty()
             || idioms.need_parsing()
             || open.redirect.is_some()
+            || self.messages.is_waiting()
             || number <= self.memory.traceback_until;
         let attempt = self.streams.attempt;
         let understood = needs_parsers && self.parse(bytes, body, label, stream, line, anchors, idioms);
@@ -231,12 +234,16 @@ impl<'s, 'c> Reader<'s, 'c> {
             self.scanner.matcher.find_anchors(bytes, source, &mut found);
         }
         let anchors = if source == line.source { anchors } else { &found };
-        let hits = if cx.is_boilerplate {
+        let mut hits = if cx.is_boilerplate {
             Vec::new()
         } else {
             self.scanner.matcher.hits(text, anchors, source, level)
         };
         if source == Source::Console {
+            let Scanner { markers, spans, .. } = self.scanner;
+            let opened =
+                anchors.iter().filter_map(|&id| spans.get((id as usize).checked_sub(markers.len())?));
+            self.messages.read(&cx, opened.copied(), &mut hits);
             python::read(&mut cx, &hits);
         }
         faults::record(&mut cx, &hits, source, &self.place);
@@ -249,6 +256,7 @@ impl<'s, 'c> Reader<'s, 'c> {
     pub fn finish(mut self, path: String, bytes: u64, cut: bool) -> Log {
         let last_record = std::mem::take(&mut self.last_record);
         self.note_record(&last_record);
+        python::finish(&self.memory.python, &mut self.streams);
         if self.streams.open.is_empty() && self.place.source.belongs_to_job() {
             self.streams.about(Identity::default());
         }

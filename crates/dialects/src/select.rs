@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rootrank_facts::Source;
-use rootrank_rules::{Catalog, Level, Matcher};
+use rootrank_rules::{Catalog, Level, Matcher, Span};
 
 use crate::{DIALECTS, Marker, cann, clock};
 
@@ -13,6 +13,8 @@ const ESCAPE: u8 = 0x1b;
 pub struct Scanner<'c> {
     pub(crate) matcher: Matcher<'c>,
     pub(crate) markers: Vec<Marker>,
+    /// Their first keywords are searched for as further markers.
+    pub(crate) spans: Vec<Span<'c>>,
     /// Operator lines may be all that a log holds, so they are picked without the search for anchors.
     calls: memchr::memmem::Finder<'static>,
 }
@@ -52,10 +54,13 @@ impl Selection {
 impl<'c> Scanner<'c> {
     pub fn new(catalog: &'c Catalog) -> Self {
         let markers = DIALECTS.concat();
-        let literals: Vec<_> = markers.iter().map(|marker| marker.0).collect();
+        let spans = catalog.spans();
+        let literals: Vec<_> =
+            markers.iter().map(|marker| marker.0).chain(spans.iter().map(Span::opener)).collect();
         Self {
             matcher: Matcher::new(catalog, &literals),
             markers,
+            spans,
             calls: memchr::memmem::Finder::new("]Entry-Hccl"),
         }
     }

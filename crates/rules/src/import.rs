@@ -22,11 +22,14 @@ pub struct Import {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
-    #[error("not valid JSON: {0}")]
+    #[error("not valid JSON")]
     Json(#[from] serde_json::Error),
     #[error("it holds no `knowledge-repository`, entities or `blacklist` of ascend-fd")]
     Shape,
 }
+
+/// In a console log, ascend-fd looks this many lines past the first keyword for the others.
+const CONSOLE_REACH: u8 = 10;
 
 const PREAMBLE: &str = "\
 # Imported from ascend-fd, which does not tell causes from symptoms. Each rule is therefore a weak cause, which
@@ -161,6 +164,11 @@ impl<'j> Entity<'j> {
         sources
     }
 
+    fn may_span_lines(&self) -> bool {
+        let has_several = self.alternatives().is_ok_and(|all| all.iter().any(|keywords| keywords.len() > 1));
+        has_several && self.pattern().is_none() && self.sources().contains(&Source::Console)
+    }
+
     fn to_toml(&self, leads_to: &[&str]) -> Result<String, &'static str> {
         let sources = self.sources();
         let scope = match sources.first() {
@@ -190,6 +198,9 @@ impl<'j> Entity<'j> {
         put("scope", scope.name().into());
         put("sources", sources.iter().map(|source| source.name()).collect::<Vec<_>>().into());
         put("match", self.alternatives()?.into());
+        if self.may_span_lines() {
+            put("within", CONSOLE_REACH.into());
+        }
         put("regex", self.pattern().unwrap_or_default().into());
         put(
             "extract",

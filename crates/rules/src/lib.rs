@@ -11,6 +11,7 @@ mod parse;
 mod schema;
 mod settings;
 mod site;
+mod spans;
 mod validate;
 
 pub use anchors::Anchors;
@@ -19,3 +20,4 @@ pub use import::{Import, ImportError, import, source_named};
 pub use matcher::{Hit, Matcher};
 pub use schema::{Example, FORMAT_VERSION, Level, OtherSetting, Row, Rule, RuleFile, SettingCheck};
 pub use site::{Problem, json_schema};
+pub use spans::Span;

@@ -29,7 +29,12 @@ pub struct Hit<'c, 'l> {
     fields: Vec<(String, &'l str)>,
 }
 
-impl<'l> Hit<'_, 'l> {
+impl<'c, 'l> Hit<'c, 'l> {
+    /// A match that took no fields from its line.
+    pub fn of(rule: &'c Rule) -> Self {
+        Self { rule, cleared: false, fields: Vec::new() }
+    }
+
     /// A named group of the rule's regexes.
     pub fn field(&self, name: &str) -> Option<&'l str> {
         self.fields.iter().find(|(field, _)| field == name).map(|&(_, value)| value)
@@ -55,7 +60,7 @@ fn holds_in_order(line: &str, keywords: &[String]) -> bool {
                 .is_some())
 }
 
-fn applies_to(rule: &Rule, source: Source) -> bool {
+pub(crate) fn applies_to(rule: &Rule, source: Source) -> bool {
     rule.sources.is_empty() || rule.sources.contains(&source)
 }
 

@@ -42,6 +42,7 @@ pub struct Rule {
     pub alternatives: Vec<Vec<String>>,
     #[serde(default)]
     pub unless: Vec<String>,
+    pub within: Option<u8>,
     pub regex: Option<String>,
     #[serde(default)]
     pub extract: Vec<String>,

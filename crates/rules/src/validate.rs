@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The scan cannot search for a shorter keyword.
-const SHORTEST_ANCHOR: usize = 4;
+pub(crate) const SHORTEST_ANCHOR: usize = 4;
 const FIELDS: [&str; 10] =
     ["rank", "host", "pid", "device", "bus", "peer_rank", "peer_host", "peer_device", "peer_address", "code"];
 
@@ -57,6 +57,10 @@ fn head(rule: &Rule, has_rows: bool) -> Vec<String> {
             "an id has the form `component.what-happened`, in lower case",
         ),
         (kinds.iter().filter(|&&is| is).count() != 1, "it needs either `match` or `setting`"),
+        (
+            rule.within.is_some() && (rule.regex.is_some() || has_rows),
+            "`within` goes with neither `regex` nor rows, which look at one line",
+        ),
     ]);
     let mut has_code = false;
     for pattern in rule.regex.iter().chain(&rule.extract) {

@@ -8,3 +8,4 @@ mod invariance;
 mod jobs;
 mod mpi;
 mod stored;
+mod tracebacks;

@@ -31,8 +31,16 @@ struct Ends<'d> {
 
 impl<'d> Ends<'d> {
     fn add(&mut self, job: &Job, target: Target, pointer: Seen<'d>) -> Option<&mut End<'d>> {
+        // A rank whose first complaint is that it was itself lost waits for nobody.
+        let is_of_itself = |first: Seen| {
+            matches!(pointer.says(), Says::Accuses { .. }) && first.fact.text == pointer.fact.text
+        };
         let target = match target {
-            Target::Process(process) if job.conduct[process].victim.is_some() => return None,
+            Target::Process(process)
+                if job.conduct[process].victim.is_some_and(|first| !is_of_itself(first)) =>
+            {
+                return None;
+            }
             Target::Unknown { rank: Some(rank), .. } => {
                 Target::Unknown { rank: Some(rank), host: None, device: None, member: None }
             }
@@ -128,6 +136,7 @@ pub fn reached(job: &Job, process: usize, group: usize) -> Option<u64> {
 fn collect<'d>(job: &Job<'_, 'd>) -> Ends<'d> {
     let mut ends = Ends::default();
     let mut has_roll_call = false;
+    let mut is_placed = FxHashSet::default();
     for (process, seen) in job.facts() {
         let busy_with = || {
             job.groups
@@ -151,15 +160,18 @@ fn collect<'d>(job: &Job<'_, 'd>) -> Ends<'d> {
                 ends.add_members(job, group, seen, |member, _| !came.contains(member));
                 ends.all[before..].iter_mut().for_each(|end| end.accusations.push(Accusation::Absent));
             }
-            Says::Lost { peer, .. } if job.conduct[process].victim.is_some() => {
+            Says::Lost { peer, link } if job.conduct[process].victim.is_some() => {
                 if let Some(target) = job.resolve(process, peer, busy_with()) {
+                    // A failed link between two live ranks says nothing against a third that is quiet.
+                    let is_alive =
+                        matches!(target, Target::Process(far) if job.conduct[far].victim.is_some());
+                    is_placed.extend((*link && is_alive && job.groups.waits.is_empty()).then_some(process));
                     ends.add_named(job, target, seen, |end| end.is_lost = true);
                 }
             }
             _ => {}
         }
     }
-    let mut is_placed = FxHashSet::default();
     for waiting in &job.groups.waits {
         for target in
             waiting.wait.peers.iter().filter_map(|peer| job.resolve(waiting.process, peer, waiting.group))

@@ -146,3 +146,11 @@ fn settings_that_differ_or_hide_the_first_error_are_reported() {
     let leads: String = verdict.setting_leads.iter().map(|lead| lead.title.en.as_str()).collect();
     assert!(leads.contains("HCCL_BUFFSIZE") && leads.contains("HCCL_CONNECT_TIMEOUT"), "{leads}");
 }
+
+#[test]
+fn a_rank_that_only_reports_its_own_heartbeat_as_lost_is_the_root() {
+    let mut job = Ascend::new(2);
+    let lost = format!("Location[IP/ID]:[{}/1], ExceptionType:[Heartbeat Lost Occurred]", job.server(5));
+    job.error(5, 900.0, &format!("Cluster Exception {lost}"));
+    assert!(gist(&job.logs.verdict()).starts_with("rank 5 on n1-1: job.rank-gone"));
+}

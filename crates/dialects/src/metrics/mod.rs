@@ -79,7 +79,13 @@ impl Format {
                 return Some(Self(Kind::Table(schema, layouts.swap_remove(at).with_habits(head))));
             }
         }
-        let schema = SCHEMAS.iter().find(|schema| name.contains(".csv") && (schema.is_named)(name))?;
+        // Three of four needed columns are no coincidence, whatever the file is called.
+        let is_near = |schema: &Schema| {
+            schema.needs.len() > 3 && layouts.iter().any(|layout| layout.missing(schema.needs).len() == 1)
+        };
+        let schema = SCHEMAS
+            .iter()
+            .find(|schema| name.contains(".csv") && ((schema.is_named)(name) || is_near(schema)))?;
         let missing = layouts.iter().map(|layout| layout.missing(schema.needs)).min_by_key(Vec::len);
         let missing = missing.unwrap_or_else(|| schema.needs.iter().map(|names| names[0]).collect());
         Some(Self(Kind::Unusable(format!("its first lines name no column {}", missing.join(", ")))))

@@ -38,6 +38,7 @@ fn what_cannot_be_read_is_named() {
         problem("a.csv", &CARD.replace("1670945340", "03/04/2022 10:00")).contains("the day or the month")
     );
     assert!(problem("npu_smi_2_details.csv", &CARD.replace("freq", "clock")).ends_with("no column freq"));
+    assert!(problem("a.csv", "rank,step,operation,seconds\n0,1,forward,2\n").ends_with("no column duration"));
     assert!(problem("a.csv", &CARD.replace("temp", "format_version")).contains("newer rootrank"));
     assert!(problem("a.csv", &format!("{CARD}\"{}", "x\n".repeat(1 << 20))).contains("does not end"));
     assert!(Format::of("slurm-1.out", format!("{CARD}Segmentation fault\n").as_bytes()).is_none());

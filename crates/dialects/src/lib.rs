@@ -4,6 +4,7 @@
 //! takes them in order and runs the parsers that keep state. Parsing never fails.
 
 mod attempts;
+mod breaks;
 mod call_stack;
 mod cann;
 pub mod cleaned;
@@ -32,6 +33,8 @@ pub mod recorder;
 pub mod sacct;
 mod select;
 mod shape;
+#[cfg(target_arch = "x86_64")]
+mod simd;
 mod slurm;
 mod spans;
 mod stacks;

@@ -1,9 +1,9 @@
 //! Peels off the labels that launchers, schedulers and containers put before a line, in any nesting.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use rootrank_facts::{Identity, MAX_RANK};
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashSet, FxHasher};
 
 /// Who wrote a line, by its prefixes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -47,7 +47,7 @@ impl Outer<'_> {
 
 impl Label<'_> {
     /// Taken for every line, so it hashes only what is there.
-    #[inline]
+    #[inline(always)]
     pub fn key(&self) -> u64 {
         let pair = |a: Option<u32>, b: Option<u32>| {
             a.map_or(0, |a| u64::from(a) + 1) << 31 ^ b.map_or(0, |b| u64::from(b) + 1)
@@ -57,8 +57,15 @@ impl Label<'_> {
             pair(self.likely_rank, self.local_rank),
             pair(self.outer.task, self.supervises.then_some(0)),
         ));
-        let names = [self.host, self.outer.host, self.outer.container];
-        if names.iter().all(|name| name.is_empty()) { numbers } else { key((numbers, names)) }
+        let with = |hash: u64, (kind, name): (u64, &[u8])| {
+            if name.is_empty() {
+                return hash;
+            }
+            let mut hasher = FxHasher::with_seed((hash ^ kind) as usize);
+            hasher.write(name);
+            hasher.finish()
+        };
+        [(1, self.host), (2, self.outer.host), (3, self.outer.container)].into_iter().fold(numbers, with)
     }
 
     pub fn identity(&self) -> Identity {
@@ -77,67 +84,105 @@ pub struct Peeler {
 impl Peeler {
     /// The label, and the rest of the line with its indentation.
     pub fn peel<'a>(&mut self, line: &'a [u8]) -> (Label<'a>, &'a [u8]) {
-        let (mut label, mut rest) = (Label::default(), line);
-        for depth in 0..8 {
-            let peeled = match rest.first() {
-                Some(b'[') => bracketed(rest, &mut label),
-                Some(b'(') => worker(rest, &mut label),
-                Some(b'<') => pals(rest, &mut label),
-                Some(b' ' | b'0'..=b'9') => {
-                    numbered(rest, &mut label, depth).or_else(|| self.named(rest, &mut label))
-                }
-                Some(_) => self.named(rest, &mut label),
-                None => None,
-            };
-            let Some(peeled) = peeled else { break };
-            rest = peeled;
-        }
+        let mut label = Label::default();
+        let rest = peel(line, &mut label, &mut |name, follows_launcher| {
+            self.hosts.contains(&key(name)) || (follows_launcher && self.hosts.insert(key(name)))
+        });
         (label, rest)
     }
+}
 
-    /// Prefixes that begin with a word: a host, a container, a logger's level, a date.
-    fn named<'a>(&mut self, line: &'a [u8], label: &mut Label<'a>) -> Option<&'a [u8]> {
-        let (word, rest) = split_while(line, is_name_byte);
-        match rest {
-            _ if word.is_empty() => None,
-            [b':', b'0'..=b'9', ..] => nccl(word, &rest[1..], label).or_else(|| container_time(line)),
-            [b':', b' ', rest @ ..] | [b':', rest @ ..]
-                if line.get(word.len() + 1).is_none_or(|&byte| byte == b' ') =>
-            {
-                let looks_like_host = word.iter().any(u8::is_ascii_digit)
-                    && !word.starts_with(b"rank")
-                    && word.iter().any(|byte| !byte.is_ascii_digit());
-                let follows_launcher = || {
-                    matches!(rest, [b'[', b'2' | b'r' | b'd', ..] | [b'W' | b'E', b'0' | b'1', ..])
-                        || rest.starts_with(b"Traceback (")
-                };
-                if !looks_like_host
-                    || !(self.hosts.contains(&key(word))
-                        || (follows_launcher() && self.hosts.insert(key(word))))
-                {
-                    return None;
-                }
-                label.outer.host = word;
-                Some(rest)
+/// All that most console lines are asked: who wrote them, and their shape.
+#[derive(Clone, Copy)]
+pub struct Gist {
+    /// The label's key.
+    pub writer: u64,
+    pub shape: u32,
+    pub has_prefix: bool,
+}
+
+impl Gist {
+    #[inline(always)]
+    pub fn new(line: &[u8], label: &Label, body: &[u8]) -> Self {
+        let has_prefix = body.len() < line.len();
+        let writer = if has_prefix { label.key() } else { Label::default().key() };
+        Self { writer, shape: crate::shape::of(body), has_prefix }
+    }
+
+    /// From the line alone, so on any thread. `None` if that takes a [`Peeler`]'s memory of earlier lines.
+    #[inline(always)]
+    pub fn of(line: &[u8]) -> Option<Self> {
+        let (mut label, mut may_name_host) = (Label::default(), false);
+        let body = peel(line, &mut label, &mut |_, _| {
+            may_name_host = true;
+            false
+        });
+        (!may_name_host).then(|| Self::new(line, &label, body))
+    }
+}
+
+/// Given a name before a colon, and whether what follows it is a launcher's.
+type IsHost<'a> = &'a mut dyn FnMut(&[u8], bool) -> bool;
+
+/// Fills in the label, and returns the rest of the line with its indentation.
+#[inline(always)]
+fn peel<'a>(line: &'a [u8], label: &mut Label<'a>, is_host: IsHost) -> &'a [u8] {
+    let mut rest = line;
+    for depth in 0..8 {
+        let peeled = match rest {
+            // It ends the commonest prefix, and begins none.
+            [] | [b'N', b'C', b'C', b'L', b' ', b'I' | b'W', ..] => None,
+            [b'[', ..] => bracketed(rest, label),
+            [b'(', ..] => worker(rest, label),
+            [b'<', ..] => pals(rest, label),
+            [b' ' | b'0'..=b'9', ..] => numbered(rest, label, depth).or_else(|| named(rest, label, is_host)),
+            _ => named(rest, label, is_host),
+        };
+        let Some(peeled) = peeled else { break };
+        rest = peeled;
+    }
+    rest
+}
+
+/// Prefixes that begin with a word: a host, a container, a logger's level, a date.
+fn named<'a>(line: &'a [u8], label: &mut Label<'a>, is_host: IsHost) -> Option<&'a [u8]> {
+    let (word, rest) = split_while(line, is_name_byte);
+    match rest {
+        _ if word.is_empty() => None,
+        [b':', b'0'..=b'9', ..] => nccl(word, &rest[1..], label).or_else(|| container_time(line)),
+        [b':', b' ', rest @ ..] | [b':', rest @ ..]
+            if line.get(word.len() + 1).is_none_or(|&byte| byte == b' ') =>
+        {
+            let looks_like_host = word.iter().any(u8::is_ascii_digit)
+                && !word.starts_with(b"rank")
+                && word.iter().any(|byte| !byte.is_ascii_digit());
+            let follows_launcher = || {
+                matches!(rest, [b'[', b'2' | b'r' | b'd', ..] | [b'W' | b'E', b'0' | b'1', ..])
+                    || rest.starts_with(b"Traceback (")
+            };
+            if !looks_like_host || !is_host(word, follows_launcher()) {
+                return None;
             }
-            [b' ', ..] if matches!(word, b"ERROR" | b"INFO" | b"WARNING" | b"CRITICAL") => match rest {
-                [_, _, _, b'-', _, _, b' ', _, _, b':', _, _, b':', _, _, b' ', rest @ ..] => {
-                    Some(space(until(rest, b']', 80)?.1))
-                }
-                _ => None,
-            },
-            // Open MPI's `--timestamp-output`.
-            [b' ', _, _, _, b' ', _, _, b' ', _, _, b':', ..] => {
-                line.get(24..).filter(|rest| rest.starts_with(b"["))
-            }
-            [b' ', ..] if word.last().is_some_and(u8::is_ascii_digit) && word.contains(&b'-') => {
-                let rest =
-                    rest.trim_ascii_start().strip_prefix(b"| ").filter(|_| word[0].is_ascii_lowercase())?;
-                label.outer.container = word;
-                Some(rest)
+            label.outer.host = word;
+            Some(rest)
+        }
+        [b' ', ..] if matches!(word, b"ERROR" | b"INFO" | b"WARNING" | b"CRITICAL") => match rest {
+            [_, _, _, b'-', _, _, b' ', _, _, b':', _, _, b':', _, _, b' ', rest @ ..] => {
+                Some(space(until(rest, b']', 80)?.1))
             }
             _ => None,
+        },
+        // Open MPI's `--timestamp-output`.
+        [b' ', _, _, _, b' ', _, _, b' ', _, _, b':', ..] => {
+            line.get(24..).filter(|rest| rest.starts_with(b"["))
         }
+        [b' ', ..] if word.last().is_some_and(u8::is_ascii_digit) && word.contains(&b'-') => {
+            let rest =
+                rest.trim_ascii_start().strip_prefix(b"| ").filter(|_| word[0].is_ascii_lowercase())?;
+            label.outer.container = word;
+            Some(rest)
+        }
+        _ => None,
     }
 }
 
@@ -158,8 +203,10 @@ fn split_while(bytes: &[u8], keep: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
     bytes.split_at(start.iter().position(|&byte| !keep(byte)).unwrap_or(start.len()))
 }
 
+#[inline]
 fn until(bytes: &[u8], end: u8, reach: usize) -> Option<(&[u8], &[u8])> {
-    let at = memchr::memchr(end, &bytes[..bytes.len().min(reach)])?;
+    let near = bytes.first_chunk().and_then(|start| crate::text::position_in(start, end));
+    let at = near.or_else(|| memchr::memchr(end, &bytes[..bytes.len().min(reach)]))?;
     Some((&bytes[..at], &bytes[at + 1..]))
 }
 
@@ -167,12 +214,16 @@ fn space(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(b" ").unwrap_or(bytes)
 }
 
+#[inline]
 pub fn number(bytes: &[u8]) -> Option<(u32, &[u8])> {
-    let (digits, rest) = split_while(bytes, |byte| byte.is_ascii_digit());
-    let value = digits
-        .iter()
-        .try_fold(0_u32, |sum, digit| sum.checked_mul(10)?.checked_add(u32::from(digit - b'0')))?;
-    (!digits.is_empty()).then_some((value, rest))
+    let (mut value, mut rest) = (0_u64, bytes);
+    while let [digit @ b'0'..=b'9', more @ ..] = rest {
+        (value, rest) = (value * 10 + u64::from(digit - b'0'), more);
+        if value > u64::from(u32::MAX) {
+            return None;
+        }
+    }
+    (rest.len() < bytes.len()).then_some((value as u32, rest))
 }
 
 fn rank(bytes: &[u8]) -> Option<(u32, &[u8])> {

@@ -11,7 +11,8 @@ use crate::{
     context::{Context, Memory, is_process},
     faults,
     idioms::{self, Idioms},
-    prefix::{self, Label, Peeler},
+    metrics::pace,
+    prefix::{self, Gist, Label, Peeler},
     python,
     select::Picked,
     spans, stacks,
@@ -30,10 +31,11 @@ pub struct Reader<'s, 'c> {
     memory: Memory,
     messages: spans::Messages<'c>,
     peeler: Peeler,
-    /// What lines of a shape may say, so that most lines cost one look-up.
-    shapes: FxHashMap<(u32, u64), Idioms>,
+    /// For a writer and a shape, the stream and what such lines may say, so that most lines cost one look-up.
+    shapes: FxHashMap<u64, (u32, Idioms)>,
     line_feeds: u64,
-    previous_stream: usize,
+    /// The attempt and the label's key of the line before.
+    previous: Option<(u32, u64)>,
     has_records: bool,
     last_record: Vec<u8>,
 }
@@ -52,7 +54,7 @@ impl<'s, 'c> Reader<'s, 'c> {
             peeler: Peeler::default(),
             shapes: FxHashMap::default(),
             line_feeds: 0,
-            previous_stream: 0,
+            previous: None,
             has_records: false,
             last_record: Vec::new(),
         }
@@ -64,9 +66,17 @@ impl<'s, 'c> Reader<'s, 'c> {
             self.has_records = true;
             self.note_record(&chunk[range.clone()]);
         }
-        for line in &selection.lines {
-            self.read_line(selection.bytes(chunk, line), line, &selection.anchors[line.anchors.clone()]);
+        let bytes_of = |position: usize| selection.bytes(chunk, &selection.lines[position]);
+        for (position, line) in selection.lines.iter().enumerate() {
+            let number = self.line_feeds + line.offset + 1;
+            if line.source == Source::Console {
+                self.read_console_line(chunk, selection, position, number);
+            } else if line.matters() {
+                self.streams.save_lines(bytes_of);
+                self.read_line(bytes_of(position), number, line, selection.anchors_in(line));
+            }
         }
+        self.streams.save_lines(bytes_of);
         if let Some(range) = &selection.last_record {
             self.last_record.clear();
             self.last_record.extend(chunk[range.clone()].iter().take(200));
@@ -90,8 +100,7 @@ impl<'s, 'c> Reader<'s, 'c> {
         Label { pid: self.place.who.pid.or(Some(pid)), ..Label::default() }
     }
 
-    fn read_line(&mut self, bytes: &[u8], line: &Picked, anchors: &[u32]) {
-        let number = self.line_feeds + line.offset + 1;
+    fn read_line(&mut self, bytes: &[u8], number: u64, line: &Picked, anchors: &[u32]) {
         // A file of one process has one stream, so its operators need no look at the rest of their lines.
         if let (Some(at), Some(_), [open]) = (line.call, self.place.who.pid, &mut self.streams.open[..])
             && cann::operations::read(&bytes[usize::from(at)..], number, open)
@@ -107,72 +116,83 @@ impl<'s, 'c> Reader<'s, 'c> {
             }
             return;
         }
-        let (label, body) = match line.source {
-            Source::Console => self.peeler.peel(bytes),
-            _ => (Label::default(), bytes),
+        let label = Label::default();
+        let stream = self.streams.get(label.key(), || label.identity());
+        self.parse(bytes, bytes, label, stream, line, anchors, Idioms::NONE);
+    }
+
+    /// A line of a known shape that says nothing is dealt with unseen: its bytes may be in another core's cache.
+    #[inline(always)]
+    fn read_console_line(&mut self, chunk: &[u8], selection: &Selection, position: usize, number: u64) {
+        let bytes_of = |position: usize| selection.bytes(chunk, &selection.lines[position]);
+        let (line, attempt) = (&selection.lines[position], self.streams.attempt);
+        let Gist { writer, shape, has_prefix } = line.gist.unwrap_or_else(|| self.gist(bytes_of(position)));
+        let writer = match self.previous {
+            Some((of, writer)) if line.continues && !has_prefix && of == attempt => writer,
+            _ => writer,
         };
-        let is_continuation =
-            line.continues && body.len() == bytes.len() && self.previous_stream < self.streams.open.len();
-        let stream = if is_continuation {
-            self.previous_stream
-        } else {
-            self.streams.get(label.key(), || label.identity())
-        };
-        self.previous_stream = stream;
-        if line.source != Source::Console {
-            self.parse(bytes, body, label, stream, line, anchors, Idioms::NONE);
-            return;
-        }
-        let shape = crate::shape::of(body);
-        let known =
-            self.shapes.get(&(self.streams.attempt, (stream as u64) << 32 | u64::from(shape))).copied();
-        let idioms = known.unwrap_or_else(|| self.meet_shape(bytes, body, label, stream, shape));
-        let open = &mut self.streams.open[stream];
+        self.previous = Some((attempt, writer));
+        let pair = prefix::key((writer, u64::from(attempt) << 32 | u64::from(shape)));
+        let known = self.shapes.get(&pair).copied();
+        let (stream, idioms) = known.unwrap_or_else(|| self.meet_shape(bytes_of(position), writer, pair));
+        let stream = stream as usize;
         if idioms.has(Idioms::PROGRESS) {
-            open.keep_progress(number, bytes);
-            if crate::metrics::pace::is_sampled(
-                open.stream.who.rank.or(open.stream.who.task).or(self.place.rank_hint),
-            ) {
-                open.pace.offer(number, bytes);
+            self.streams.keep_progress(stream, number, position);
+            let open = &mut self.streams.open[stream];
+            if pace::is_sampled(open.stream.who.rank.or(open.stream.who.task).or(self.place.rank_hint)) {
+                open.pace.offer(number, bytes_of(position));
             }
-            self.streams.progress_line = number;
         }
-        let needs_parsers = !anchors.is_empty()
+        let needs_parsers = !line.anchors.is_empty()
             || idioms.need_parsing()
-            || open.redirect.is_some()
+            || self.streams.open[stream].redirect.is_some()
             || self.messages.is_waiting()
             || number <= self.memory.traceback_until;
-        let attempt = self.streams.attempt;
-        let understood = needs_parsers && self.parse(bytes, body, label, stream, line, anchors, idioms);
-        if attempt != self.streams.attempt {
-            return;
-        }
-        let is_plain = !understood && shape != 0;
-        let open = &mut self.streams.open[stream];
-        if known.is_none() {
-            open.keep_shape(shape, (is_plain && !body.starts_with(b"  ")).then_some((number, bytes)));
+        let mut is_plain = shape != 0;
+        if needs_parsers || known.is_none() {
+            self.streams.save_lines(bytes_of);
+            let bytes = bytes_of(position);
+            let (label, body) = self.peeler.peel(bytes);
+            let anchors = selection.anchors_in(line);
+            is_plain &= !(needs_parsers && self.parse(bytes, body, label, stream, line, anchors, idioms));
+            if attempt != self.streams.attempt {
+                return;
+            }
+            if known.is_none() {
+                let example = (is_plain && !body.starts_with(b"  ")).then_some((number, bytes));
+                self.streams.open[stream].keep_shape(shape, example);
+            }
         }
         if is_plain {
-            open.keep_last(number, bytes);
+            self.streams.keep_last(stream, number, position);
         }
     }
 
-    fn meet_shape(&mut self, bytes: &[u8], body: &[u8], label: Label, stream: usize, shape: u32) -> Idioms {
+    #[inline(never)]
+    fn gist(&mut self, bytes: &[u8]) -> Gist {
+        let (label, body) = self.peeler.peel(bytes);
+        Gist::new(bytes, &label, body)
+    }
+
+    #[cold]
+    fn meet_shape(&mut self, bytes: &[u8], writer: u64, pair: u64) -> (u32, Idioms) {
+        let (label, body) = self.peeler.peel(bytes);
         if self.shapes.len() == MAX_SHAPES {
             self.shapes.clear();
         }
-        let idioms = Idioms::of(body);
-        self.shapes.insert((self.streams.attempt, (stream as u64) << 32 | u64::from(shape)), idioms);
+        let (stream, idioms) = (self.streams.get(writer, || label.identity()), Idioms::of(body));
+        self.shapes.insert(pair, (stream as u32, idioms));
         let open = &mut self.streams.open[stream];
         open.stream.speaks = true;
         open.saw(clock::find(bytes));
         if label.supervises {
             open.push(Fact { line: 0, time: None, text: String::new(), says: Says::Supervises });
         }
-        idioms
+        (stream as u32, idioms)
     }
 
     /// Returns whether a parser or rule made something of the line.
+    #[inline(never)]
     #[allow(clippy::too_many_arguments, reason = "the parts of one line, passed on as they were found")]
     fn parse(
         &mut self,

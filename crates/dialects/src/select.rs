@@ -5,9 +5,12 @@ use std::ops::Range;
 use rootrank_facts::Source;
 use rootrank_rules::{Catalog, Level, Matcher, Span};
 
-use crate::{DIALECTS, Marker, cann, clock};
-
-const ESCAPE: u8 = 0x1b;
+use crate::{
+    DIALECTS, Marker,
+    breaks::{self, ESCAPE},
+    cann, clock,
+    prefix::Gist,
+};
 
 /// Shared by all threads and files of a run.
 pub struct Scanner<'c> {
@@ -22,7 +25,7 @@ pub struct Scanner<'c> {
 #[derive(Default)]
 pub struct Selection {
     pub(crate) lines: Vec<Picked>,
-    pub(crate) anchors: Vec<u32>,
+    anchors: Vec<u32>,
     /// Copies of the lines that held colour codes, without them.
     cleaned: Vec<u8>,
     pub(crate) line_feeds: u64,
@@ -42,10 +45,30 @@ pub(crate) struct Picked {
     pub level: Option<Level>,
     /// Where the message begins, if it is an operator's.
     pub call: Option<u8>,
-    pub anchors: Range<usize>,
+    pub anchors: Range<u32>,
+    /// Of a console line.
+    pub gist: Option<Gist>,
+}
+
+impl Picked {
+    /// Only a line break stands between the two, and the same anchors are looked for in both.
+    fn runs_into(&self, next: &Self) -> bool {
+        (self.source, self.is_cleaned) == (next.source, next.is_cleaned)
+            && next.range.start - self.range.end <= 2
+            && self.call.or(next.call).is_none()
+    }
+
+    /// Whether a line that is not the console's has anything to be read.
+    pub fn matters(&self) -> bool {
+        self.call.is_some() || !self.anchors.is_empty() || self.level == Some(Level::Error)
+    }
 }
 
 impl Selection {
+    pub(crate) fn anchors_in(&self, line: &Picked) -> &[u32] {
+        &self.anchors[line.anchors.start as usize..line.anchors.end as usize]
+    }
+
     pub(crate) fn bytes<'a>(&'a self, chunk: &'a [u8], line: &Picked) -> &'a [u8] {
         &(if line.is_cleaned { &self.cleaned } else { chunk })[line.range.clone()]
     }
@@ -68,8 +91,12 @@ impl<'c> Scanner<'c> {
     /// `chunk` holds whole lines of a file of this kind.
     pub fn select(&self, chunk: &[u8], source: Source) -> Selection {
         let mut selection = Selection::default();
+        let breaks = breaks::find(chunk);
+        if source != Source::Library {
+            selection.lines.reserve(breaks.len() + 1);
+        }
         let (mut start, mut continues, mut has_escape) = (0, false, false);
-        for end in memchr::memchr3_iter(b'\n', b'\r', ESCAPE, chunk).chain([chunk.len()]) {
+        for end in breaks.into_iter().chain([chunk.len()]) {
             let stop = chunk.get(end).copied();
             if stop == Some(ESCAPE) {
                 has_escape = true;
@@ -81,7 +108,34 @@ impl<'c> Scanner<'c> {
             selection.line_feeds += u64::from(stop == Some(b'\n'));
             (start, continues, has_escape) = (end + 1, stop == Some(b'\r'), false);
         }
+        self.find_anchors(chunk, &mut selection);
         selection
+    }
+
+    /// Searches each run of neighbouring lines at once.
+    fn find_anchors(&self, chunk: &[u8], selection: &mut Selection) {
+        let Selection { lines, anchors, cleaned, .. } = selection;
+        let mut hits = Vec::new();
+        for run in lines.chunk_by_mut(Picked::runs_into).filter(|run| run[0].call.is_none()) {
+            let text = if run[0].is_cleaned { &cleaned[..] } else { chunk };
+            let (source, start) = (run[0].source, run[0].range.start);
+            hits.clear();
+            self.matcher.locate_anchors(&text[start..run[run.len() - 1].range.end], source, |at, id| {
+                hits.push((run.partition_point(|line| line.range.start <= start + at) - 1, id));
+            });
+            hits.sort_unstable();
+            hits.dedup();
+            for in_line in hits.chunk_by(|a, b| a.0 == b.0) {
+                let (line, before) = (&mut run[in_line[0].0], anchors.len());
+                anchors.extend(in_line.iter().map(|&(_, id)| id));
+                if source == Source::Console
+                    && !self.matcher.is_promising(&text[line.range.clone()], &anchors[before..])
+                {
+                    anchors.truncate(before);
+                }
+                line.anchors = before as u32..anchors.len() as u32;
+            }
+        }
     }
 
     #[inline]
@@ -99,7 +153,8 @@ impl<'c> Scanner<'c> {
             let start = out.cleaned.len();
             anstream::adapter::strip_bytes(line).for_each(|part| out.cleaned.extend_from_slice(part));
             range = start..out.cleaned.len();
-            line = &out.cleaned[start..];
+            out.cleaned.push(b'\n');
+            line = &out.cleaned[range.clone()];
         }
         let (mut source, mut level) = (file, None);
         if matches!(file, Source::Console | Source::Library) {
@@ -114,40 +169,30 @@ impl<'c> Scanner<'c> {
                 source = if is_kernel_line(line) { Source::Kernel } else { Source::Console };
             }
         }
-        let before = out.anchors.len();
         let may_be_call = level == Some(Level::Info) && !self.matcher.wants(Level::Info);
         let call = may_be_call
             .then(|| self.calls.find(&line[..line.len().min(200)]))
             .flatten()
             .filter(|at| cann::operations::is_call(&line[at + 1..]))
             .map(|at| at as u8 + 1);
-        let is_call = call.is_some();
-        if !is_call {
-            self.matcher.find_anchors(line, source, &mut out.anchors);
-        }
-        if source == Source::Console
-            && out.anchors.len() > before
-            && !self.matcher.is_promising(line, &out.anchors[before..])
-        {
-            out.anchors.truncate(before);
-        }
-        let anchors = before..out.anchors.len();
-        if is_call || !anchors.is_empty() || source == Source::Console || level == Some(Level::Error) {
-            out.lines.push(Picked {
-                range,
-                is_cleaned,
-                offset: out.line_feeds,
-                continues,
-                source,
-                level,
-                call,
-                anchors,
-            });
-        }
+        let gist = if source == Source::Console { Gist::of(line) } else { None };
+        let offset = out.line_feeds;
+        out.lines.push(Picked {
+            range,
+            is_cleaned,
+            offset,
+            continues,
+            source,
+            level,
+            call,
+            anchors: 0..0,
+            gist,
+        });
     }
 }
 
 /// A line of `dmesg` or syslog, which bug reports paste into any file.
+#[inline(always)]
 pub(crate) fn is_kernel_line(line: &[u8]) -> bool {
     let names_kernel = || {
         let start = &line[..line.len().min(90)];

@@ -46,16 +46,10 @@ pub fn of(body: &[u8]) -> u32 {
 mod avx2 {
     use std::arch::x86_64::*;
 
+    use crate::simd::load;
+
     /// 32 bytes of it, from some offset, mask the part of a line's last block that an earlier block had.
     const KEEP: [[u8; 32]; 2] = [[0; 32], [255; 32]];
-
-    #[inline]
-    #[target_feature(enable = "avx2")]
-    fn load(bytes: &[u8]) -> __m256i {
-        let words = bytes[..32].as_chunks().0;
-        let word = |at: usize| i64::from_le_bytes(words[at]);
-        _mm256_set_epi64x(word(3), word(2), word(1), word(0))
-    }
 
     /// `body` has at least 32 bytes.
     #[target_feature(enable = "avx2")]

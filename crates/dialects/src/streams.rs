@@ -27,6 +27,8 @@ pub struct Streams {
     pub attempt: u32,
     /// The latest line that showed progress, whoever wrote it.
     pub progress_line: u64,
+    /// The streams that keep lines whose bytes are still only in the chunk.
+    unsaved: Vec<usize>,
 }
 
 /// A stream that is still being written.
@@ -36,6 +38,7 @@ pub struct Open {
     label: Identity,
     tail: [RawLine; TAIL],
     next_tail: usize,
+    is_unsaved: bool,
     progress: RawLine,
     pub pace: pace::Sampler,
     examples: VecDeque<usize>,
@@ -50,18 +53,21 @@ pub struct Open {
 
 pub type Redirect = (usize, fn(&[u8]) -> bool);
 
-/// Most lines are overwritten unread, so they stay bytes in a reused buffer.
+/// Most lines are overwritten unread, so they are copied late, as bytes, to a reused buffer.
 #[derive(Clone, Default)]
 struct RawLine {
     number: u64,
+    /// Its position among the chunk's lines, until it is copied.
+    unsaved: Option<usize>,
     bytes: Vec<u8>,
 }
 
 impl RawLine {
-    fn set(&mut self, number: u64, bytes: &[u8]) {
-        self.number = number;
-        self.bytes.clear();
-        self.bytes.extend_from_slice(&bytes[..bytes.len().min(LINE_BYTES)]);
+    fn save<'a>(&mut self, bytes_of: impl Fn(usize) -> &'a [u8]) {
+        if let Some(bytes) = self.unsaved.take().map(bytes_of) {
+            self.bytes.clear();
+            self.bytes.extend_from_slice(&bytes[..bytes.len().min(LINE_BYTES)]);
+        }
     }
 
     fn take(&mut self) -> Option<Line> {
@@ -142,15 +148,6 @@ impl Open {
         }
     }
 
-    pub fn keep_last(&mut self, number: u64, bytes: &[u8]) {
-        self.tail[self.next_tail].set(number, bytes);
-        self.next_tail = (self.next_tail + 1) % TAIL;
-    }
-
-    pub fn keep_progress(&mut self, number: u64, bytes: &[u8]) {
-        self.progress.set(number, bytes);
-    }
-
     pub fn keep_shape(&mut self, shape: u32, example: Option<(u64, &[u8])>) {
         let templates = &mut self.stream.templates;
         if example.is_some() && self.examples.len() == EXAMPLES {
@@ -186,12 +183,49 @@ impl Open {
         self.saw(self.stream.tail.iter().rev().find_map(|line| clock::find(line.text.as_bytes())));
         self.stream.facts.sort_by_key(|fact| fact.line);
         self.stream.facts.shrink_to_fit();
+        self.stream.tail.shrink_to_fit();
         self.stream.templates.shrink_to_fit();
         Stream { attempt, ..self.stream }
     }
 }
 
 impl Streams {
+    /// `position` is the line's among those of its chunk. [`Self::save_lines`] must follow before anything else.
+    #[inline]
+    pub fn keep_last(&mut self, stream: usize, number: u64, position: usize) {
+        let open = self.mark_unsaved(stream);
+        let line = &mut open.tail[open.next_tail];
+        (line.number, line.unsaved) = (number, Some(position));
+        open.next_tail = if open.next_tail + 1 < TAIL { open.next_tail + 1 } else { 0 };
+    }
+
+    /// The same for a line that shows progress.
+    #[inline]
+    pub fn keep_progress(&mut self, stream: usize, number: u64, position: usize) {
+        self.progress_line = number;
+        let line = &mut self.mark_unsaved(stream).progress;
+        (line.number, line.unsaved) = (number, Some(position));
+    }
+
+    #[inline]
+    fn mark_unsaved(&mut self, stream: usize) -> &mut Open {
+        let open = &mut self.open[stream];
+        if !open.is_unsaved {
+            open.is_unsaved = true;
+            self.unsaved.push(stream);
+        }
+        open
+    }
+
+    #[inline]
+    pub fn save_lines<'a>(&mut self, bytes_of: impl Fn(usize) -> &'a [u8]) {
+        while let Some(stream) = self.unsaved.pop() {
+            let open = &mut self.open[stream];
+            open.is_unsaved = false;
+            open.tail.iter_mut().chain([&mut open.progress]).for_each(|line| line.save(&bytes_of));
+        }
+    }
+
     /// The stream with this key, opened for `who` if it is new.
     pub fn get(&mut self, key: u64, who: impl FnOnce() -> Identity) -> usize {
         if let Some(&index) = self.by_key.get(&key) {

@@ -65,6 +65,15 @@ impl<'a> Brackets<'a> {
     }
 }
 
+/// The first place of a byte among 16, found without a call or a branch for each: lengths of names are hard to predict.
+#[inline]
+pub fn position_in(bytes: &[u8; 16], byte: u8) -> Option<usize> {
+    let ones = u128::MAX / 255;
+    let word = u128::from_le_bytes(*bytes) ^ (ones * u128::from(byte));
+    let zeros = word.wrapping_sub(ones) & !word & (ones << 7);
+    (zeros != 0).then(|| zeros.trailing_zeros() as usize / 8)
+}
+
 pub fn after<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     memchr::memmem::find(text.as_bytes(), key.as_bytes()).map(|at| &text[at + key.len()..])
 }
@@ -121,6 +130,7 @@ pub fn plain_text(bytes: &[u8]) -> String {
     let parts = bytes.split_inclusive(|&byte| byte == b'\n').flat_map(anstream::adapter::strip_bytes);
     String::from_utf8_lossy(&parts.collect::<Vec<_>>().concat()).into_owned()
 }
+
 #[cfg(test)]
 mod tests {
     use super::*;

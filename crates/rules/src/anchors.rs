@@ -1,16 +1,25 @@
 //! Finds thousands of literals in text at gigabytes a second.
 //!
-//! An automaton takes a step for every byte. This looks at every fourth position only: a literal
-//! long enough must cover one, so four overlapping pieces of each are kept in a table of bits.
-//! Only where a bit is set are literals compared.
+//! An automaton takes a step for every byte. This looks at every fourth position only, and without a branch: the
+//! *core* of a literal must cover one, so its four overlapping pieces are kept in a table of bits, the *gate*.
+//! Behind the gate, the first bytes of the core, its *key*, are looked for at the four places where it may begin.
+
+use std::ops::RangeInclusive;
 
 use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
 
 const STRIDE: usize = 4;
-const LONG: usize = 8;
-const SHORT: usize = 4;
+/// The widths of pieces. The wider let far less through the gate, but need a longer core.
+const LONG: usize = 2 * STRIDE;
+const SHORT: usize = STRIDE;
+const KEY: usize = SHORT + STRIDE - 1;
 const GATE_ROWS: usize = 1 << 15;
+const SIEVE_WORDS: usize = 1 << 10;
+/// Positions that pass the gate are gathered in one word.
+const BATCH: usize = u64::BITS as usize;
+
+type Word = [u8; STRIDE];
 
 /// Pieces of these words would be found on most lines of a healthy log, so other pieces are preferred.
 const COMMON: &str = "[INFO] HCCL( NCCL INFO Channel transport/ [rank0]: [Rank 0] python3.10/site-packages/torch/\
@@ -22,179 +31,190 @@ const COMMON: &str = "[INFO] HCCL( NCCL INFO Channel transport/ [rank0]: [Rank 0
 #[derive(Debug)]
 pub struct Anchors {
     literals: Vec<Vec<u8>>,
-    /// The first test, at one multiplication for each position: four bytes choose a row, and the next four a bit of it.
-    gate: Box<[u64; GATE_ROWS]>,
-    long: Pieces<{ 1 << 13 }>,
-    short: Pieces<{ 1 << 12 }>,
+    /// Four bytes choose a row, and the next four a bit of it.
+    gate: Box<[u32; GATE_ROWS]>,
+    keys: Sieve,
+    /// For a key, the last of its entries in `cores`.
+    last: FxHashMap<u64, u32>,
+    cores: Vec<Core>,
     /// Too short to be sure of covering a position.
     tiny: Vec<(u32, Finder<'static>)>,
 }
 
 #[derive(Debug)]
-struct Pieces<const WORDS: usize> {
-    bits: Box<[u64; WORDS]>,
-    /// For a piece, the last of its entries in `owners`.
-    last: FxHashMap<u64, u32>,
-    owners: Vec<Owner>,
-}
-
-#[derive(Debug)]
-struct Owner {
+struct Core {
     literal: u32,
-    /// Where the piece begins in the literal.
+    /// Where it begins in the literal.
     offset: usize,
-    /// The entry before this one with the same piece.
+    /// The entry before this one with the same key.
     earlier: Option<u32>,
 }
 
-impl<const WORDS: usize> Pieces<WORDS> {
+/// A set that may claim what it does not hold. Each member is two bits of one word, so a test is one load.
+#[derive(Debug)]
+struct Sieve(Box<[u64; SIEVE_WORDS]>);
+
+impl Sieve {
     fn new() -> Self {
-        Self { bits: Box::new([0; _]), last: FxHashMap::default(), owners: Vec::new() }
-    }
-
-    /// Two bits of one word, so that one load rules out nearly every position.
-    #[inline(always)]
-    fn slot(piece: u64) -> (usize, u64, u64) {
-        let hash = piece.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        ((hash >> (64 - WORDS.ilog2())) as usize, hash >> 32 & 63, hash >> 40 & 63)
+        Self(Box::new([0; _]))
     }
 
     #[inline(always)]
-    fn may_hold(&self, piece: u64) -> bool {
-        let (word, first, second) = Self::slot(piece);
-        self.bits[word] >> first & 1 != 0 && self.bits[word] >> second & 1 != 0
+    fn slot(member: u64) -> (usize, u64) {
+        let hash = member.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        ((hash >> (64 - SIEVE_WORDS.ilog2())) as usize, 1 << (hash >> 40 & 63) | 1 << (hash >> 46 & 63))
     }
 
-    fn mark(&mut self, piece: u64) {
-        let (word, first, second) = Self::slot(piece);
-        self.bits[word] |= 1 << first | 1 << second;
+    #[inline(always)]
+    fn may_hold(&self, member: u64) -> bool {
+        let (word, bits) = Self::slot(member);
+        self.0[word] & bits == bits
     }
 
-    fn insert(&mut self, piece: u64, literal: u32, offset: usize) {
-        self.mark(piece);
-        let earlier = self.last.insert(piece, self.owners.len() as u32);
-        self.owners.push(Owner { literal, offset, earlier });
-    }
-
-    /// Takes the run of pieces of which the fewest are common, and of those the last.
-    fn add(&mut self, id: u32, literal: &[u8], width: usize, common: &Self) {
-        let pieces: Vec<_> = literal.windows(width).take(32).map(load).collect();
-        let is_common: Vec<_> = pieces
-            .iter()
-            .map(|&piece| {
-                4 * u8::from(common.may_hold(piece)) + u8::from(common.may_hold(piece & u64::from(u32::MAX)))
-            })
-            .collect();
-        let runs = is_common.windows(STRIDE).enumerate().rev();
-        let start = runs.min_by_key(|(_, run)| run.iter().sum::<u8>()).map_or(0, |(start, _)| start);
-        for (offset, &piece) in pieces.iter().enumerate().skip(start).take(STRIDE) {
-            self.insert(piece, id, offset);
-        }
-    }
-
-    fn of_common_text() -> Self {
-        let mut pieces = Self::new();
-        [SHORT, LONG]
-            .into_iter()
-            .flat_map(|width| COMMON.as_bytes().windows(width))
-            .for_each(|window| pieces.mark(load(window)));
-        pieces
-    }
-
-    #[inline(never)]
-    fn compare(&self, piece: u64, text: &[u8], at: usize, literals: &[Vec<u8>], found: &mut Found) {
-        let mut next = self.last.get(&piece).copied();
-        while let Some(Owner { literal, offset, earlier }) = next.map(|index| &self.owners[index as usize]) {
-            let rest = at.checked_sub(*offset).and_then(|start| text.get(start..));
-            if rest.is_some_and(|rest| rest.starts_with(&literals[*literal as usize]))
-                && !found.ids[found.start..].contains(literal)
-            {
-                found.ids.push(*literal);
-            }
-            next = *earlier;
-        }
+    fn insert(&mut self, member: u64) {
+        let (word, bits) = Self::slot(member);
+        self.0[word] |= bits;
     }
 }
 
-/// The ids found in one text are those from `start` on.
-struct Found<'a> {
-    ids: &'a mut Vec<u32>,
-    start: usize,
-}
-
-/// Up to eight bytes, padded with zeros.
-#[inline]
-fn load(bytes: &[u8]) -> u64 {
-    match bytes.first_chunk() {
+/// The first `width` bytes, padded with zeros.
+#[inline(always)]
+fn load(bytes: &[u8], width: usize) -> u64 {
+    let word = match bytes.first_chunk() {
         Some(&word) => u64::from_le_bytes(word),
         None => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    word & u64::MAX >> (64 - 8 * width)
+}
+
+#[inline(always)]
+fn gate_slot(word: Word) -> u32 {
+    u32::from_le_bytes(word).wrapping_mul(0x9e37_79b1) >> (32 - GATE_ROWS.ilog2())
+}
+
+/// Where the run of pieces begins of which the fewest are common, and of those the last.
+fn rarest_core(literal: &[u8], width: usize, common: &Sieve) -> usize {
+    let mut costs = [0; 32];
+    let costs = &mut costs[..(literal.len() + 1 - width).min(32)];
+    for (at, cost) in costs.iter_mut().enumerate() {
+        let is_common = |width| u8::from(common.may_hold(load(&literal[at..], width)));
+        *cost = 4 * is_common(width) + is_common(SHORT);
     }
+    let runs = costs.windows(STRIDE).enumerate().rev();
+    runs.min_by_key(|(_, run)| run.iter().sum::<u8>()).map_or(0, |(start, _)| start)
 }
 
 impl Anchors {
     /// A literal's id is its position in `literals`.
     pub fn new(literals: Vec<Vec<u8>>) -> Self {
-        let (mut long, mut short, mut tiny) = (Pieces::new(), Pieces::new(), Vec::new());
-        let common = (Pieces::of_common_text(), Pieces::of_common_text());
+        let mut common = Sieve::new();
+        for at in 0..COMMON.len() {
+            [SHORT, LONG].into_iter().for_each(|width| common.insert(load(&COMMON.as_bytes()[at..], width)));
+        }
+        let mut anchors = Self {
+            literals: Vec::new(),
+            gate: vec![0; GATE_ROWS].try_into().expect("of that length"),
+            keys: Sieve::new(),
+            last: FxHashMap::default(),
+            cores: Vec::new(),
+            tiny: Vec::new(),
+        };
         for (id, literal) in (0..).zip(&literals) {
-            match literal.len() {
-                length if length >= LONG + STRIDE - 1 => long.add(id, literal, LONG, &common.0),
-                length if length >= SHORT + STRIDE - 1 => short.add(id, literal, SHORT, &common.1),
-                _ => tiny.push((id, Finder::new(literal).into_owned())),
+            match [LONG, SHORT].into_iter().find(|width| literal.len() >= width + STRIDE - 1) {
+                Some(width) => anchors.add(id, literal, width, rarest_core(literal, width, &common)),
+                None => anchors.tiny.push((id, Finder::new(literal).into_owned())),
             }
         }
-        let mut gate: Box<[u64; GATE_ROWS]> = vec![0; GATE_ROWS].try_into().expect("of that length");
-        let half = |piece: u64| gate_slot((piece as u32).to_le_bytes());
-        long.last.keys().for_each(|&piece| gate[half(piece)] |= 1 << (half(piece >> 32) % 64));
-        short.last.keys().for_each(|&piece| gate[half(piece)] = u64::MAX);
-        Self { literals, gate, long, short, tiny }
+        Self { literals, ..anchors }
     }
 
-    #[inline(never)]
-    fn check(&self, text: &[u8], at: usize, found: &mut Found) {
-        let word = load(&text[at..]);
-        let low = word & u64::from(u32::MAX);
-        if self.long.may_hold(word) {
-            self.long.compare(word, text, at, &self.literals, found);
+    fn add(&mut self, id: u32, literal: &[u8], width: usize, offset: usize) {
+        let core = &literal[offset..];
+        for piece in core.windows(width).take(STRIDE) {
+            let words = piece.as_chunks().0;
+            self.gate[gate_slot(words[0]) as usize] |=
+                words.get(1).map_or(u32::MAX, |&next| 1 << (gate_slot(next) % u32::BITS));
         }
-        if self.short.may_hold(low) {
-            self.short.compare(low, text, at, &self.literals, found);
-        }
+        let key = load(core, KEY);
+        self.keys.insert(key);
+        let earlier = self.last.insert(key, self.cores.len() as u32);
+        self.cores.push(Core { literal: id, offset, earlier });
     }
 
     /// Appends the ids of the literals in `text`, each once.
     pub fn find(&self, text: &[u8], ids: &mut Vec<u32>) {
-        let mut found = Found { start: ids.len(), ids };
-        let gate = &*self.gate;
-        if let Some((&first, rest)) = text.as_chunks::<STRIDE>().0.split_first() {
-            let (mut before, mut at) = (gate_slot(first), 0);
-            let (blocks, rest) = rest.as_chunks::<4>();
-            for block in blocks {
-                let [a, b, c, d] = block.map(gate_slot);
-                for (offset, (row, column)) in [(before, a), (a, b), (b, c), (c, d)].into_iter().enumerate() {
-                    if gate[row] & (1 << (column % 64)) != 0 {
-                        self.check(text, at + offset * STRIDE, &mut found);
-                    }
-                }
-                (before, at) = (d, at + 4 * STRIDE);
+        let start = ids.len();
+        self.locate(text, &mut |_, id| {
+            if !ids[start..].contains(&id) {
+                ids.push(id);
             }
-            for next in rest.iter().copied().map(gate_slot) {
-                if gate[before] & (1 << (next % 64)) != 0 {
-                    self.check(text, at, &mut found);
-                }
-                (before, at) = (next, at + STRIDE);
+        });
+    }
+
+    /// Reports where literals begin, with their ids, in no set order. Many lines at once cost less than each alone.
+    pub fn locate(&self, text: &[u8], found: &mut dyn FnMut(usize, u32)) {
+        let words = text.as_chunks().0;
+        let mut done = 0;
+        while done + 1 < words.len() {
+            let rest = &words[done..];
+            // A batch of known length is unrolled.
+            let mut passed = match rest.first_chunk::<{ BATCH + 1 }>() {
+                Some(batch) => self.pass_gate(batch),
+                None => self.pass_gate(rest),
+            };
+            while passed != 0 {
+                self.check(text, (done + passed.trailing_zeros() as usize) * STRIDE, found);
+                passed &= passed - 1;
             }
-            if gate[before] == u64::MAX {
-                self.check(text, at, &mut found);
+            done += BATCH;
+        }
+        if let Some(last) = words.len().checked_sub(1) {
+            self.check(text, last * STRIDE, found);
+        }
+        for (id, finder) in &self.tiny {
+            finder.find_iter(text).for_each(|at| found(at, *id));
+        }
+    }
+
+    /// A bit for each word but the last.
+    #[inline(always)]
+    fn pass_gate(&self, words: &[Word]) -> u64 {
+        let Some((&last, words)) = words.split_last() else { return 0 };
+        let (mut passed, mut column) = (0, gate_slot(last));
+        for &word in words.iter().rev() {
+            let row = gate_slot(word);
+            passed = 2 * passed + u64::from(self.gate[row as usize] & 1 << (column % u32::BITS) != 0);
+            column = row;
+        }
+        passed
+    }
+
+    /// Looks for the cores that begin at `at`, or just before it.
+    #[inline(always)]
+    fn check(&self, text: &[u8], at: usize, found: &mut dyn FnMut(usize, u32)) {
+        let first = at.saturating_sub(STRIDE - 1);
+        if let Some(around) = text[first..].first_chunk::<{ STRIDE + LONG }>()
+            && !(0..STRIDE).fold(false, |any, skip| any | self.keys.may_hold(load(&around[skip..], KEY)))
+        {
+            return;
+        }
+        self.compare(text, first..=at, found);
+    }
+
+    #[inline(never)]
+    fn compare(&self, text: &[u8], places: RangeInclusive<usize>, found: &mut dyn FnMut(usize, u32)) {
+        for at in places {
+            let mut next = self.last.get(&load(&text[at..], KEY)).copied();
+            while let Some(core) = next.map(|index| &self.cores[index as usize]) {
+                if let Some(start) = at.checked_sub(core.offset)
+                    && text[start..].starts_with(&self.literals[core.literal as usize])
+                {
+                    found(start, core.literal);
+                }
+                next = core.earlier;
             }
         }
-        ids.extend(self.tiny.iter().filter(|(_, finder)| finder.find(text).is_some()).map(|(id, _)| id));
     }
-}
-
-#[inline(always)]
-fn gate_slot(bytes: [u8; STRIDE]) -> usize {
-    (u32::from_le_bytes(bytes).wrapping_mul(0x9e37_79b1) >> (32 - GATE_ROWS.ilog2())) as usize
 }
 
 #[cfg(test)]
@@ -208,7 +228,7 @@ mod tests {
         let literals: Vec<_> = (0..300).map(|_| word(16)).collect();
         let anchors = Anchors::new(literals.clone());
         for _ in 0..300 {
-            let (text, mut found) = (word(60), Vec::new());
+            let (text, mut found) = (word(400), Vec::new());
             anchors.find(&text, &mut found);
             found.sort_unstable();
             let plain =

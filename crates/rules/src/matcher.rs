@@ -99,9 +99,8 @@ impl<'c> Matcher<'c> {
         self.levels.contains(&level)
     }
 
-    /// Appends the ids of the markers and anchors in a line.
-    pub fn find_anchors(&self, line: &[u8], source: Source, found: &mut Vec<u32>) {
-        let (anchors, ids) = self.anchors[source as usize].get_or_init(|| {
+    fn anchors_of(&self, source: Source) -> &(Anchors, Vec<u32>) {
+        self.anchors[source as usize].get_or_init(|| {
             let is_wanted = |rules: &[usize]| {
                 rules.is_empty()
                     || rules.iter().any(|&index| applies_to(&self.catalog.rules()[index], source))
@@ -109,7 +108,18 @@ impl<'c> Matcher<'c> {
             let wanted = (0..).zip(&self.literals).filter(|(_, (_, rules))| is_wanted(rules));
             let (ids, literals) = wanted.map(|(id, (literal, _))| (id, literal.as_bytes().to_vec())).unzip();
             (Anchors::new(literals), ids)
-        });
+        })
+    }
+
+    /// Reports the places and ids of the markers and anchors in any number of lines.
+    pub fn locate_anchors(&self, text: &[u8], source: Source, mut found: impl FnMut(usize, u32)) {
+        let (anchors, ids) = self.anchors_of(source);
+        anchors.locate(text, &mut |at, id| found(at, ids[id as usize]));
+    }
+
+    /// Appends the ids of the markers and anchors in a line.
+    pub fn find_anchors(&self, line: &[u8], source: Source, found: &mut Vec<u32>) {
+        let (anchors, ids) = self.anchors_of(source);
         let before = found.len();
         anchors.find(line, found);
         found[before..].iter_mut().for_each(|id| *id = ids[*id as usize]);

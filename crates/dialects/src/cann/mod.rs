@@ -15,7 +15,7 @@ use crate::{context::Context, prefix, text};
 const MAX_UNKNOWN_ERRORS: usize = 4;
 
 /// The level of a line, and the rest from its module on. Nearly all bytes of a job pass through here.
-#[inline]
+#[inline(always)]
 pub fn level(line: &[u8]) -> Option<(Level, &[u8])> {
     let (level, rest) = match line {
         [b'[', b'I', b'N', b'F', b'O', b']', rest @ ..] => (Level::Info, rest),
@@ -27,10 +27,7 @@ pub fn level(line: &[u8]) -> Option<(Level, &[u8])> {
         _ => return None,
     };
     let module = rest.strip_prefix(b" ").unwrap_or(rest);
-    // The first `(` among 16 bytes, found without a branch for each: the lengths of module names are hard to predict.
-    let ones = u128::MAX / 255;
-    let word = u128::from_le_bytes(*module.first_chunk()?) ^ (ones * u128::from(b'('));
-    let open = (word.wrapping_sub(ones) & !word & (ones << 7)).trailing_zeros() as usize / 8;
+    let open = text::position_in(module.first_chunk()?, b'(').unwrap_or(16);
     let is_record = match level {
         Level::Info | Level::Debug => {
             module[0].is_ascii_uppercase() && matches!(module[open..], [b'(', b'0'..=b'9' | b'-', ..])

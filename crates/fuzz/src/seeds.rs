@@ -159,7 +159,13 @@ pub fn digests() -> Seeds {
         rootrank_pipeline::write_digest(digest, &mut packed).ok()?;
         zstd::decode_all(&packed[..]).ok()
     };
-    small_digests().iter().filter_map(stored).filter(|json| json.len() < JOB).collect()
+    let as_version_1 = |digest| {
+        let json = serde_json::to_string(digest).ok()?;
+        Some(format!(r#"{{"rootrank_digest":1,"digest":{json}}}"#).into_bytes())
+    };
+    let digests = small_digests();
+    let seeds = digests.iter().flat_map(|digest| [stored(digest), as_version_1(digest)]);
+    seeds.flatten().filter(|seed| seed.len() < JOB).collect()
 }
 
 pub fn reports() -> Seeds {

@@ -44,7 +44,7 @@ pub fn recorder(input: &[u8]) {
     }
 }
 
-/// The JSON of a digest, which another program may have written.
+/// An unpacked digest, which another program may have written.
 pub fn digest(input: &[u8]) {
     let digest = read(folder::holding(input).path());
     if !digest.logs.is_empty() {

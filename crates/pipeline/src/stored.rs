@@ -1,28 +1,34 @@
-//! The digest as a file: JSON under zstd, whose first key is its version.
+//! The digest as a file, under zstd. Every version begins with `START` and its number, so that any release can tell
+//! which it is. Version 1 goes on as JSON. Version 2 ends that line and goes on as MessagePack with the same keys,
+//! which loads faster and into less memory, since it gives the length of each list first.
 
 use std::{
+    fmt::Display,
     fs::File,
     io::{self, BufWriter, Read, Write},
     path::Path,
 };
 
 use rootrank_facts::Digest;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-pub const DIGEST_VERSION: u32 = 1;
+pub const DIGEST_VERSION: u32 = 2;
 pub const START: &[u8] = br#"{"rootrank_digest":"#;
+const HEADER_END: &[u8] = b"}\n";
+/// Far deeper than a digest nests, and shallow enough for any thread's stack.
+const MAX_DEPTH: usize = 64;
 
-#[derive(Serialize, Deserialize)]
-struct Stored<D> {
-    rootrank_digest: u32,
-    digest: D,
+#[derive(Deserialize)]
+struct Version1 {
+    digest: Digest,
 }
 
 pub fn write_digest(digest: &Digest, out: impl Write) -> io::Result<()> {
     let mut encoder = zstd::Encoder::new(out, 9)?;
     encoder.include_checksum(true)?;
     let mut buffered = BufWriter::new(encoder);
-    serde_json::to_writer(&mut buffered, &Stored { rootrank_digest: DIGEST_VERSION, digest })?;
+    buffered.write_all(&[START, DIGEST_VERSION.to_string().as_bytes(), HEADER_END].concat())?;
+    rmp_serde::encode::write_named(&mut buffered, digest).map_err(io::Error::other)?;
     buffered.into_inner()?.finish()?.flush()
 }
 
@@ -41,31 +47,39 @@ pub fn read_digest(stored: impl Read, limit: u64) -> Result<Digest, String> {
     let mut bytes = Vec::new();
     zstd::Decoder::new(stored)
         .and_then(|text| text.take(limit + 1).read_to_end(&mut bytes))
-        .map_err(|error| format!("a damaged digest: {error}"))?;
+        .map_err(damaged)?;
     if bytes.len() as u64 > limit {
         return Err(format!("a digest of more than {limit} bytes"));
     }
     if bytes.starts_with(START) { parse(&bytes) } else { Err("not a digest".into()) }
 }
 
+fn damaged(error: impl Display) -> String {
+    format!("a damaged digest: {error}")
+}
+
 fn parse(bytes: &[u8]) -> Result<Digest, String> {
-    let digits = bytes[START.len()..].iter().take(9).take_while(|byte| byte.is_ascii_digit());
-    let version = digits.fold(0, |sum, digit| sum * 10 + u32::from(digit - b'0'));
-    if version > DIGEST_VERSION {
-        return Err(format!(
+    let rest = &bytes[START.len()..];
+    let (digits, rest) = rest.split_at(rest.iter().take(9).take_while(|byte| byte.is_ascii_digit()).count());
+    match digits.iter().fold(0, |sum, digit| sum * 10 + u32::from(digit - b'0')) {
+        0 | 1 => serde_json::from_slice(bytes).map(|stored: Version1| stored.digest).map_err(damaged),
+        2 => {
+            let body = rest.strip_prefix(HEADER_END).ok_or_else(|| damaged("its first line does not end"))?;
+            let mut reader = rmp_serde::Deserializer::from_read_ref(body);
+            reader.set_max_depth(MAX_DEPTH);
+            Digest::deserialize(&mut reader).map_err(damaged)
+        }
+        version => Err(format!(
             "a digest of version {version}; this rootrank reads up to {DIGEST_VERSION}, so upgrade it"
-        ));
+        )),
     }
-    let stored: Stored<Digest> = serde_json::from_str(&String::from_utf8_lossy(bytes))
-        .map_err(|error| format!("a damaged digest: {error}"))?;
-    Ok(stored.digest)
 }
 
 pub fn read(name: &str, bytes: &[u8]) -> Result<Digest, String> {
     let mut digest = parse(bytes)?;
     // Every node has the same paths, and a pid means one process only within a node.
     for log in digest.logs.iter_mut().filter(|log| !log.folder.starts_with('@')) {
-        log.folder = format!("{name}!{}", log.folder);
+        log.folder = [name, "!", &log.folder].concat();
     }
     Ok(digest)
 }

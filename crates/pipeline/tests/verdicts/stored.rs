@@ -3,17 +3,27 @@
 
 use std::path::Path;
 
-use rootrank_pipeline::{Catalog, Options, analyze};
+use rootrank_pipeline::{Catalog, DIGEST_VERSION, Options, analyze, read_digest, write_digest};
 
 use crate::jobs::{OPTIONS, gist};
 
 const VERSION_1: &str = "tests/released/1";
 
 #[test]
-fn a_digest_of_version_1_gives_its_verdict() {
-    let verdict = analyze(&[Path::new(VERSION_1).join("job.digest")], &OPTIONS).unwrap();
-    assert_eq!(gist(&verdict), "rank 11 on worker-1: job.rank-silent, high");
-    assert_eq!((verdict.job.processes.len(), verdict.read.skipped.len()), (32, 0));
+fn a_digest_of_each_version_gives_its_verdict() {
+    for version in 1..=DIGEST_VERSION {
+        let verdict = analyze(&[format!("tests/released/{version}/job.digest").into()], &OPTIONS).unwrap();
+        assert_eq!(gist(&verdict), "rank 11 on worker-1: job.rank-silent, high");
+        assert_eq!((verdict.job.processes.len(), verdict.read.skipped.len()), (32, 0));
+    }
+}
+
+#[test]
+fn an_old_digest_written_again_loses_nothing() {
+    let file = std::fs::File::open(Path::new(VERSION_1).join("job.digest")).unwrap();
+    let (old, mut stored) = (read_digest(file, 1 << 20).unwrap(), Vec::new());
+    write_digest(&old, &mut stored).unwrap();
+    assert_eq!(read_digest(&stored[..], 1 << 20).unwrap(), old);
 }
 
 #[test]

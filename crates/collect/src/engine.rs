@@ -10,7 +10,7 @@ use rootrank_pipeline::{Catalog, Options};
 pub const LARGEST_DIGEST: u64 = 256 << 20;
 
 fn options(catalog: &Catalog) -> Options {
-    Options { catalog: catalog.clone(), ..Options::default() }
+    Options::with(catalog.clone())
 }
 
 pub fn digest(paths: &[PathBuf], catalog: &Catalog) -> Digest {

@@ -50,8 +50,15 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
+        Self::with(Catalog::built_in())
+    }
+}
+
+impl Options {
+    /// The defaults, without the cost of loading the built-in rules again.
+    pub fn with(catalog: Catalog) -> Self {
         Self {
-            catalog: Catalog::built_in(),
+            catalog,
             threads: None,
             chunk_size: None,
             node: None,

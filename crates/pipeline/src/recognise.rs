@@ -37,9 +37,7 @@ pub fn read(content: Content, scanner: &Scanner, options: &Options, found: &mut 
     if content.head().starts_with(stored::START) {
         match content.read_to_end(MAX_DIGEST).map(|bytes| stored::read(&name, &bytes)) {
             Some(Ok(digest)) => found.add_digest(&name, digest),
-            Some(Err(detail)) => {
-                found.digest.skipped.push(Skip { file: name, reason: SkipKind::Corrupt, detail })
-            }
+            Some(Err(detail)) => found.corrupt(&name, detail),
             None => {}
         }
         return;
@@ -52,26 +50,28 @@ pub fn read(content: Content, scanner: &Scanner, options: &Options, found: &mut 
                 cleaned::place(&name, Source::Library, Identity { pid: Some(pid), ..Identity::default() });
         }
         Some(cleaned::Kind::Metrics) => place = cleaned::place(&name, place.source, Identity::default()),
-        Some(kind) => return read_cleaned(content, kind, scanner, options, &mut found.digest),
+        Some(kind) => return read_cleaned(content, kind, scanner, options, found),
         None => {}
     }
     let log = if recorder::is_dump(content.head()) {
-        read_dump(content, name, place, &mut found.digest)
+        read_dump(content, name, place, found)
     } else if content.is_binary() {
         return read_binary(content, name, place, &mut found.digest);
     } else if place.source == Source::Library {
         scan(content, name, place, scanner, options, found)
     } else if let Some(format) = metrics::Format::of(&name, content.head()) {
-        Some(read_metrics(content, format, name, place, &mut found.digest))
+        Some(read_metrics(content, format, name, place, found))
     } else {
         read_text(content, name, place, scanner, options, found)
     };
-    if let Some(mut log) = log {
-        if let Some(node) = &options.node {
-            gather::place_on_node(&mut log, node);
-        }
-        found.digest.logs.push(log);
+    found.digest.logs.extend(log.map(|log| placed(log, options)));
+}
+
+fn placed(mut log: Log, options: &Options) -> Log {
+    if let Some(node) = &options.node {
+        gather::place_on_node(&mut log, node);
     }
+    log
 }
 
 fn whole(path: String, place: Place, source: Source, bytes: usize, streams: Vec<Stream>) -> Log {
@@ -88,11 +88,9 @@ fn whole(path: String, place: Place, source: Source, bytes: usize, streams: Vec<
     }
 }
 
-fn read_dump(content: Content, name: String, place: Place, digest: &mut Digest) -> Option<Log> {
+fn read_dump(content: Content, name: String, place: Place, found: &mut Found) -> Option<Log> {
     let bytes = content.read_to_end(MAX_DUMP)?;
-    let stream = recorder::read(&name, &bytes)
-        .map_err(|detail| digest.skipped.push(Skip { file: name.clone(), reason: SkipKind::Corrupt, detail }))
-        .ok()?;
+    let stream = recorder::read(&name, &bytes).map_err(|detail| found.corrupt(&name, detail)).ok()?;
     Some(whole(name, place, Source::Console, bytes.len(), vec![stream]))
 }
 
@@ -101,17 +99,12 @@ fn read_cleaned(
     kind: cleaned::Kind,
     scanner: &Scanner,
     options: &Options,
-    digest: &mut Digest,
+    found: &mut Found,
 ) {
     let name = content.name().to_owned();
     match content.read_to_end(MAX_DUMP).map(|bytes| cleaned::read(kind, &name, &bytes, scanner)) {
-        Some(Ok(mut logs)) => {
-            if let Some(node) = &options.node {
-                logs.iter_mut().for_each(|log| gather::place_on_node(log, node));
-            }
-            digest.logs.extend(logs);
-        }
-        Some(Err(detail)) => digest.skipped.push(Skip { file: name, reason: SkipKind::Corrupt, detail }),
+        Some(Ok(logs)) => found.digest.logs.extend(logs.into_iter().map(|log| placed(log, options))),
+        Some(Err(detail)) => found.corrupt(&name, detail),
         None => {}
     }
 }
@@ -121,14 +114,12 @@ fn read_metrics(
     format: metrics::Format,
     name: String,
     place: Place,
-    digest: &mut Digest,
+    found: &mut Found,
 ) -> Log {
     let (reading, bytes) = content.stream(|bytes| format.read(&name, bytes));
-    digest.skipped.extend(reading.problem.map(|detail| Skip {
-        file: name.clone(),
-        reason: SkipKind::Corrupt,
-        detail,
-    }));
+    if let Some(detail) = reading.problem {
+        found.corrupt(&name, detail);
+    }
     Log { measures: reading.measures, ..whole(name, place, Source::Console, bytes as usize, Vec::new()) }
 }
 
@@ -167,10 +158,7 @@ fn read_text(
         log.node = log.folder.rsplit(['/', '!']).next().map(Into::into);
     }
     if is_check {
-        if let Some(node) = &options.node {
-            gather::place_on_node(&mut log, node);
-        }
-        found.port_checks.push((log, text));
+        found.port_checks.push((placed(log, options), text));
         return None;
     }
     Some(log)
@@ -187,7 +175,7 @@ fn read_probe(content: Content, name: String, place: Place, options: &Options, f
     }
     match probes::saved(&text) {
         Ok(streams) => found.digest.logs.push(Log { streams, ..log }),
-        Err(detail) => found.digest.skipped.push(Skip { file: log.path, reason: SkipKind::Corrupt, detail }),
+        Err(detail) => found.corrupt(&log.path, detail),
     }
 }
 
@@ -226,6 +214,10 @@ fn scan(
 }
 
 impl Found {
+    fn corrupt(&mut self, name: &str, detail: String) {
+        self.digest.skipped.push(Skip { file: name.into(), reason: SkipKind::Corrupt, detail });
+    }
+
     /// The digest that `parse` wrote is of one node, which goes by the name of the folder that it lies in.
     fn add_digest(&mut self, name: &str, mut digest: Digest) {
         if name.rsplit(['/', '!']).next() == Some(cleaned::DIGEST_NAME) {

@@ -53,14 +53,13 @@ mod _native {
             let rules =
                 rootrank::site_rules(&request.rules).map_err(|error| Error::new_err(format!("{error:#}")))?;
             let options = Options {
-                catalog: rules.catalog,
                 // The shared pool does not survive a fork, as `multiprocessing` makes; a call's own does.
                 threads: Some(request.threads.map_or(0, usize::from)),
                 attempt: request.attempt.map(NonZeroUsize::get),
                 since,
                 until,
                 baseline: request.baseline,
-                ..Options::default()
+                ..Options::with(rules.catalog)
             };
             let verdict =
                 rootrank_pipeline::analyze(&request.paths, &options).map_err(|error| match error {

@@ -42,16 +42,14 @@ pub struct Input {
 
 impl Logs {
     fn options(&self) -> Result<Options> {
-        Ok(Options {
-            catalog: self.rules.catalog()?,
-            threads: self.threads.map(usize::from),
-            ..Options::default()
-        })
+        Ok(Options { threads: self.threads.map(usize::from), ..Options::with(self.rules.catalog()?) })
     }
 
     pub fn digest(&self, node: Option<String>) -> Result<Digest> {
-        let options = Options { node, ..self.options()? };
-        Ok(progress::show(options, |options| rootrank_pipeline::digest(&self.paths, options))?)
+        let mut options = Options { node, ..self.options()? };
+        let digest = progress::show(&mut options, |options| rootrank_pipeline::digest(&self.paths, options))?;
+        discard(options);
+        Ok(digest)
     }
 }
 
@@ -66,8 +64,12 @@ impl Input {
             since.zip(until).is_none_or(|(since, until)| since <= until),
             "--since is later than --until"
         );
-        let options = Options { attempt, since, until, baseline, ..self.logs.options()? };
-        Ok(progress::show(options, |options| rootrank_pipeline::analyze(&self.logs.paths, options))?)
+        let mut options = Options { attempt, since, until, baseline, ..self.logs.options()? };
+        let digest =
+            progress::show(&mut options, |options| rootrank_pipeline::digest(&self.logs.paths, options))?;
+        let verdict = rootrank_pipeline::diagnose(&digest, &options)?;
+        discard((digest, options));
+        Ok(verdict)
     }
 }
 

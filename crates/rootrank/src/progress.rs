@@ -17,9 +17,9 @@ use rootrank_pipeline::{Options, Progress};
 const PATIENCE: Duration = Duration::from_millis(700);
 const REDRAW: Duration = Duration::from_millis(100);
 
-pub fn show<T>(mut options: Options, work: impl FnOnce(&Options) -> T) -> T {
+pub fn show<T>(options: &mut Options, work: impl FnOnce(&Options) -> T) -> T {
     if !io::stderr().is_terminal() {
-        return work(&options);
+        return work(options);
     }
     let progress = Arc::new(Progress::default());
     options.progress = Some(Arc::clone(&progress));
@@ -27,7 +27,7 @@ pub fn show<T>(mut options: Options, work: impl FnOnce(&Options) -> T) -> T {
         // The sender is dropped when the work ends, however it ends.
         let (_working, ended) = mpsc::channel();
         scope.spawn(move || draw(&progress, &ended));
-        work(&options)
+        work(options)
     })
 }
 

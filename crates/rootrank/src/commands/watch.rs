@@ -140,7 +140,7 @@ impl Watch {
     }
 
     fn follow(&self, lang: Lang) -> Result<Verdict> {
-        let options = Options { catalog: self.rules.catalog()?, ..Options::default() };
+        let options = Options::with(self.rules.catalog()?);
         let scanner = Scanner::new(&options.catalog);
         let feed = Feed::new(self.paths.clone(), &scanner, &options);
         let patience = Patience { settle: self.settle, min_stall: self.min_stall, max_pause: self.max_pause };

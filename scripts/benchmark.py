@@ -86,17 +86,21 @@ class Bench:
         print(f"{label:18} {two.wall:6.3f} s on two threads: {two.wall / one.wall:.2f} of one thread's", flush=True)
 
     def as_one_file(self, job: str) -> Path:
-        joined = self.work / f"{job}.log"
-        if not joined.exists():
-            with joined.open("wb") as out:
+        """A folder that holds the job's logs joined into one."""
+        folder = self.work / f"{job}-joined"
+        if not folder.exists():
+            folder.mkdir()
+            with (folder / "all.log").open("wb") as out:
                 for path in sorted(p for p in self.logs(job).rglob("*") if p.is_file()):
                     out.write(path.read_bytes())
-        return joined
+        return folder
 
     def one_file(self) -> None:
         self.scaling("bulk", self.logs("bulk"))
         self.scaling("bulk, one file", self.as_one_file("bulk"))
         self.ratio("nccl, one file", self.as_one_file("nccl"))
+        # Given a file by name, rg maps it and copies nothing.
+        self.ratio("nccl, file named", self.as_one_file("nccl") / "all.log")
 
     def start_up(self) -> None:
         command = ["valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null", *self.analyze(self.logs("small"))]

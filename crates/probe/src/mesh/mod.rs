@@ -58,7 +58,10 @@ impl Mesh {
                 let Ok(port) = opened.port.map_err(|reason| agents.gap(host, reason)) else { continue };
                 slot += 1;
                 if let Some(other) = owners.insert(endpoint.address.clone(), name) {
-                    agents.gap(host, format!("{other} has the address {} too", endpoint.address));
+                    // Pods that use their node's own network are one endpoint.
+                    if other != name {
+                        agents.gap(host, format!("{other} has the address {} too", endpoint.address));
+                    }
                     continue;
                 }
                 if matches!(setup, Setup::Cards(_)) {

@@ -1,8 +1,11 @@
 //! What ascend-fd calls a rule: its code, class, component and module.
 
-use rootrank_facts::{Category, Text};
+use rootrank_facts::{Category, Source, Text};
+use rootrank_pipeline::Options;
 use rootrank_rules::{Catalog, Rule};
 use serde_json::{Map, Value, json};
+
+use crate::twins;
 
 /// The aliases of rules that cover many codes, to which ascend-fd appends the code.
 const FAMILIES: [&str; 3] =
@@ -15,10 +18,16 @@ pub struct Knowledge {
 }
 
 impl Knowledge {
+    pub(crate) fn options(&self) -> Options {
+        Options { catalog: self.catalog.clone(), ..Options::default() }
+    }
+
     /// A rule that ascend-fd has no code for goes by its id. `detail` is what the rule took from `line`.
-    pub(crate) fn code(&self, rule: &Rule, detail: Option<&str>, line: &str) -> String {
-        if let Some(alias) = rule.aliases.iter().find(|alias| !FAMILIES.contains(&alias.as_str())) {
-            return alias.clone();
+    pub(crate) fn code(&self, rule: &Rule, detail: Option<&str>, source: Source, line: &str) -> String {
+        let aliases: Vec<_> =
+            rule.aliases.iter().map(String::as_str).filter(|it| !FAMILIES.contains(it)).collect();
+        if let Some(alias) = twins::choose(&aliases, source, line) {
+            return alias.into();
         }
         let word = |start: &str, length: usize| {
             let mut words = line.split(|c: char| !c.is_ascii_alphanumeric());
@@ -28,7 +37,9 @@ impl Knowledge {
             |table: &str| rule.id == table || self.catalog.table_of(rule).is_some_and(|it| it.id == table);
         let [cann, torch, mindie] = FAMILIES;
         let made_up = match rule.id.as_str() {
-            "python.exception" => Some(format!("AISW_TRACEBACK_{}", detail.unwrap_or("UnknownError"))),
+            "python.exception" | "python.traceback-cut" => {
+                Some(format!("AISW_TRACEBACK_{}", detail.unwrap_or("UnknownError")))
+            }
             "npu.event" => detail.map(|code| format!("0x{}", code.trim_start_matches("0x").to_uppercase())),
             _ if line.contains("Fatal Python error: Segmentation") => Some("AISW_SEG_UnknownError".into()),
             _ if is_in("cann.error") => detail.map(|code| format!("{cann}_{code}")),
@@ -57,7 +68,7 @@ impl Knowledge {
         let mut words = words(&rule.title, &rule.explanation, &rule.advice);
         (words["class"], words["component"], words["module"]) =
             (class.into(), component.into(), module.into());
-        // One rule may stand for several codes, of which `code` is the first.
+        // One rule may stand for several codes, of which `code` is one.
         (words["rule"], words["aliases"]) = (rule.id.as_str().into(), rule.aliases.clone().into());
         let stored = self.entities.get(code).and_then(|entity| entity["attribute"].as_object());
         stored.into_iter().flatten().for_each(|(key, value)| words[key] = value.clone());

@@ -76,8 +76,7 @@ impl Collection {
         }
         // A source that a node lacks is an empty folder, and no error unless all are.
         let read = |paths: &[PathBuf], source| {
-            let options = Options { catalog: knowledge.catalog.clone(), source, ..Options::default() };
-            rootrank_pipeline::digest(paths, &options).unwrap_or_default()
+            rootrank_pipeline::digest(paths, &Options { source, ..knowledge.options() }).unwrap_or_default()
         };
         let mut digest =
             self.input.as_ref().map(|input| read(std::slice::from_ref(input), None)).unwrap_or_default();

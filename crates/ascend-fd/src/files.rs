@@ -7,13 +7,12 @@ use std::{
     path::Path,
 };
 
-use rootrank_facts::Log;
 use serde::Serialize;
 use serde_json::{Value, ser::PrettyFormatter};
 
 use crate::{Error, Result};
 
-const LARGEST: usize = 512 << 20;
+pub const LARGEST: usize = 512 << 20;
 
 pub fn read_json(path: &Path) -> Result<Value> {
     let metadata = fs::metadata(path).map_err(Error::file("read", path))?;
@@ -53,23 +52,4 @@ pub fn replace_json(path: &Path, value: &Value) -> Result<()> {
         Ok(draft.persist(path).map(drop)?)
     };
     write().map_err(Error::file("write", path))
-}
-
-pub fn base_name(path: &str) -> &str {
-    path.rsplit(['/', '!']).next().unwrap_or(path)
-}
-
-/// The text of a log, for the few fields that ascend-fd wants and no fact holds. It may lie in an archive.
-pub fn text_of(log: &Log) -> String {
-    let outer = log.path.split('!').next().filter(|_| !Path::new(&log.path).exists()).unwrap_or(&log.path);
-    let mut text = String::new();
-    for input in rootrank_ingest::discover(&[outer.into()]).0 {
-        input.read(&Default::default(), &mut |content| {
-            if content.name() == log.path {
-                text =
-                    String::from_utf8_lossy(&content.read_to_end(LARGEST).unwrap_or_default()).into_owned();
-            }
-        });
-    }
-    text
 }

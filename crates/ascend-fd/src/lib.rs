@@ -10,10 +10,12 @@ mod events;
 mod files;
 pub mod home;
 mod inference;
+mod logs;
 mod program;
 pub mod report;
 pub mod sdk;
 mod stamp;
+mod twins;
 
 pub use codes::Knowledge;
 pub use error::{Error, Result};

@@ -6,6 +6,7 @@ use rootrank_facts::Time;
 
 pub const NEVER_BEFORE: &str = "0000-01-01-00:00:00.000000";
 pub const NEVER_AFTER: &str = "9999-12-31-23:59:59.999999";
+pub const NO_EVENT_TIME: &str = "9999-12-31 23:59:59.999999";
 
 /// As in `rc-parser.json`.
 pub fn of_process(time: Time) -> String {

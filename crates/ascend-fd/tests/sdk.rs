@@ -58,3 +58,60 @@ fn a_bad_element_costs_only_itself() {
     assert_eq!(faults[0]["error_type"], "AISW_TRACEBACK_OddError");
     assert_eq!(faults[0]["device_list"], json!([{"server": "a", "device": ["0"]}]));
 }
+
+fn events(item: Value) -> Value {
+    let input = json!([{"log_domain": {"server": "a"}, "log_items": [item]}]);
+    sound(sdk::parse_knowledge_graph(&input, None))[0]["fault"][0]["response"]["Unknown"]["root_causes"]
+        .take()
+}
+
+#[test]
+fn a_fault_has_the_code_of_its_own_wording_and_goes_when_cleared() {
+    let alarm = |code: &str, assertion: u8| {
+        format!(
+            "[WARN] 2026/03/02 10:00:0{assertion}.000000 1 a.go:1 switch subscribe got fault:\
+             deviceswitch.SwitchFaultEvent{{AssembledFaultCode:[{code}], Assertion:0x{assertion}}}"
+        )
+    };
+    let (card, chip) = ("0x00f1ff09,155912,npu,na", "0x00f103b0,155907,na,na");
+    let found = events(json!({
+        "item_type": "DL_DevicePlugin", "log_lines": [alarm(card, 1), alarm(chip, 1), alarm(chip, 0)],
+    }));
+    assert_eq!(Vec::from_iter(found.as_object().unwrap().keys()), ["Comp_Switch_L1_06"]);
+}
+
+#[test]
+fn a_line_without_a_time_has_that_of_its_file() {
+    let found = events(json!({
+        "item_type": "TrainLog", "modification_time": "2026-03-02 10:00:00.25",
+        "log_lines": ["Traceback (most recent call last):", "OddError: no"],
+    }));
+    let event = &found["AISW_TRACEBACK_OddError"]["events_attribute"][0];
+    assert_eq!(event["occur_time"], "2026-03-02 10:00:00.250000");
+}
+
+#[test]
+fn ranks_that_are_not_given_take_the_free_numbers() {
+    let item = |pid: u32, card: Option<u32>, rank: Option<u32>| json!({"item_type": "plog", "pid": pid, "device_id": card, "rank_id": rank, "log_lines": [WAIT]});
+    let items = [item(1, Some(0), Some(1)), item(2, Some(1), None), item(3, None, None)];
+    let input = json!([{"log_domain": {"server": "a", "instance_id": "g"}, "log_items": items}]);
+    let parsed = sound(sdk::parse_root_cluster(&input));
+    let ranks = ["1", "2", "3"].map(|pid| parsed[0][pid]["base"]["rank_map"]["g"]["rank_id"].as_str());
+    assert_eq!(ranks, [Some("1"), Some("0"), None]);
+}
+
+#[test]
+fn a_link_that_fails_both_ways_blames_its_ends_and_no_bystander() {
+    let card = |card: u32| {
+        let place = json!({"g": {"rank_id": card.to_string(), "rank_num": 3}});
+        json!({"base": {
+            "phy_device_id": card.to_string(), "device_ip": format!("10.1.0.{card}"), "server_name": "a", "rank_map": place,
+        }})
+    };
+    let links =
+        json!({"mindie": true, "link_error_info_map": {"10.1.0.0": ["10.1.0.1"], "10.1.0.1": ["10.1.0.0"]}});
+    let root = sound(sdk::diag_root_cluster(&json!([links, {"1": card(0), "2": card(1), "3": card(2)}])));
+    let mut cards: Vec<String> = serde_json::from_value(root["root_cause_device"].clone()).unwrap();
+    cards.sort();
+    assert_eq!(cards, ["a device-0", "a device-1"]);
+}

@@ -2,17 +2,18 @@
 
 pub(crate) mod faults;
 pub(crate) mod processes;
+pub(crate) mod root_cause;
 mod server;
 mod tables;
 
 use std::{
+    ffi::OsString,
     fs::{self, File},
     path::Path,
 };
 
-use rootrank_dialects::cleaned::{DIGEST_NAME, UNFINISHED};
+use rootrank_dialects::cleaned::{DIGEST_NAME, Kind, UNFINISHED};
 use rootrank_facts::Digest;
-use rootrank_pipeline::Options;
 use serde_json::Value;
 
 use crate::{Error, Knowledge, Program, Result, events, files};
@@ -29,8 +30,7 @@ pub struct Cleaned {
 impl Cleaned {
     pub fn new(digest: &Digest, knowledge: &Knowledge, program: Program, with_metrics: bool) -> Result<Self> {
         let logs: Vec<_> = digest.logs.iter().collect();
-        let options = Options { catalog: knowledge.catalog.clone(), ..Options::default() };
-        let verdict = rootrank_pipeline::diagnose(digest, &options)?;
+        let verdict = rootrank_pipeline::diagnose(digest, &knowledge.options())?;
         let processes = processes::of_node(&logs);
         let mut stored = Vec::new();
         rootrank_pipeline::write_digest(digest, &mut stored)
@@ -42,8 +42,8 @@ impl Cleaned {
         };
         let prefix = program.file_prefix();
         if !processes.is_empty() {
-            cleaned.add(format!("{prefix}rc-parser.json"), &processes::to_json(&processes));
-            cleaned.add("device_ip_info.json".into(), &processes::addresses(&processes));
+            cleaned.add(format!("{prefix}rc-parser.json"), &root_cause::to_json(&processes));
+            cleaned.add("device_ip_info.json".into(), &root_cause::addresses(&processes));
         }
         let related = events::list(&logs, knowledge, Some(&verdict));
         cleaned.add(format!("{prefix}kg-analyzer.json"), &faults::analysis(&related, &logs, knowledge));
@@ -59,6 +59,12 @@ impl Cleaned {
             cleaned.files.extend(tables::clean(&logs, &mut cleaned.problems));
         }
         Ok(cleaned)
+    }
+
+    /// Whether there are tables of cards or processes, and whether of ports.
+    pub fn has_metrics(&self) -> (bool, bool) {
+        let has = |start| self.files.iter().any(|(name, _)| name.starts_with(start));
+        (has("nad_clean") || has("process_"), has("nic_clean"))
     }
 
     fn add(&mut self, name: String, value: &Value) {
@@ -83,13 +89,17 @@ impl Cleaned {
     }
 }
 
-/// Refuses before the logs are read. The drafts of a `parse` that was killed are cleared away.
+/// Refuses before the logs are read. What a `parse` that was killed has left is cleared away.
 pub fn check_output(output: &Path) -> Result<()> {
     let cannot = |error| Error::Path(format!("cannot use the output folder {}: {error}", output.display()));
-    let mut entries = fs::read_dir(output).map_err(cannot)?;
-    if entries.any(|entry| !entry.is_ok_and(|entry| entry.file_name() == UNFINISHED)) {
+    let names = fs::read_dir(output).and_then(|all| all.map(|entry| Ok(entry?.file_name())).collect());
+    let mut names: Vec<OsString> = names.map_err(cannot)?;
+    names.retain(|name| name != UNFINISHED);
+    let stage = output.join(UNFINISHED);
+    let is_ours = |name: &OsString| name == DIGEST_NAME || name.to_str().and_then(Kind::of).is_some();
+    if !names.iter().all(|name| stage.exists() && is_ours(name)) {
         return Err(Error::Path(format!("the output folder {} is not empty", output.display())));
     }
-    let stage = output.join(UNFINISHED);
+    names.iter().try_for_each(|name| fs::remove_file(output.join(name))).map_err(cannot)?;
     if stage.exists() { fs::remove_dir_all(stage).map_err(cannot) } else { Ok(()) }
 }

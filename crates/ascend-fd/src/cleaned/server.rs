@@ -4,8 +4,8 @@ use rootrank_facts::{Log, Says, Source};
 use serde_json::{Value, json};
 
 use crate::{
-    files::{base_name, text_of},
     inference::Service,
+    logs::{base_name, text_of},
 };
 
 pub fn describe(logs: &[&Log]) -> Vec<(&'static str, Value)> {

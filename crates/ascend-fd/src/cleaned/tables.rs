@@ -5,10 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use rootrank_facts::{Log, Time};
 use serde_json::Value;
 
-use crate::files::{base_name, text_of};
+use crate::logs::{base_name, text_of};
 
 type Row = HashMap<String, f64>;
 type File = (String, Vec<u8>);
+
+const UNUSABLE: &str = "it is left out of ascend-fd's tables, which need the collector's own form: all its columns, \
+    commas and Unix times. What rootrank could read of it is in the digest";
 
 /// Each is divided by the total of its direction.
 const COUNTERS: [&str; 6] = [
@@ -40,7 +43,7 @@ pub fn clean(logs: &[&Log], problems: &mut Vec<String>) -> Vec<File> {
         } else {
             continue;
         };
-        problems.extend((!is_usable).then(|| format!("{} has no usable rows", log.path)));
+        problems.extend((!is_usable).then(|| format!("{}: {UNUSABLE}", log.path)));
     }
     files.extend((!clocks.is_empty()).then(|| cards(clocks)));
     let head = [&["device_id"], &COUNTERS[..], &["t_congestion_index", "r_congestion_index"]].concat();

@@ -108,7 +108,7 @@ impl Entities {
                     ["attribute", "rule", "source_file", "regex"].into_iter().filter(|key| is_shown(key));
                 (code.clone(), Value::Object(keys.map(|key| (key.into(), entity[key].clone())).collect()))
             }
-            None => (code.clone(), "no such code among the user's entities".into()),
+            None => (code.clone(), "Not exist in user-defined fault entity set.".into()),
         };
         let shown = if codes.is_empty() {
             self.all.keys().map(show).collect()
@@ -146,14 +146,21 @@ fn flaw(code: &str, entity: &Value, codes: &[String], catalog: &Catalog, program
         return Some(format!("`attribute.{name}` is missing"));
     }
     let is_lines = |value: &Value| is_list(value, |line| is_text(line, 200));
-    let is_sound = |name: &str, value: &Value| match name.trim_end_matches("_zh").trim_end_matches("_en") {
-        "class" | "component" | "module" => is_text(value, 50) && value.as_str().is_some_and(str::is_ascii),
-        "cause" => is_text(value, 200),
-        "description" | "suggestion" | "error_case" | "fixed_case" => is_text(value, 2000) || is_lines(value),
-        _ => false,
+    let demand = |name: &str, value: &Value| match name.trim_end_matches("_zh").trim_end_matches("_en") {
+        "class" | "component" | "module" => {
+            let is_sound = is_text(value, 50) && value.as_str().is_some_and(str::is_ascii);
+            (!is_sound).then_some("should be 1 to 50 ASCII characters")
+        }
+        "cause" => (!is_text(value, 200)).then_some("should be 1 to 200 characters"),
+        "description" | "suggestion" | "error_case" | "fixed_case" => (!is_text(value, 2000)
+            && !is_lines(value))
+        .then_some("should be 1 to 2000 characters, or a list of lines of 1 to 200"),
+        _ => Some("is no known key"),
     };
-    if let Some((name, _)) = attributes.as_object()?.iter().find(|(name, value)| !is_sound(name, value)) {
-        return Some(format!("`attribute.{name}` is unknown, empty or too long"));
+    for (name, value) in attributes.as_object()? {
+        if let Some(demand) = demand(name, value) {
+            return Some(format!("`attribute.{name}` {demand}"));
+        }
     }
     let sources: Vec<_> = entity["source_file"].as_str().unwrap_or("").split('|').map(str::trim).collect();
     if sources.len() > 10 || sources.iter().any(|name| !(1..=50).contains(&name.len())) {

@@ -59,8 +59,9 @@ impl Settings {
 
     fn parse(file: Value) -> Result<Self> {
         let wrong = |flaw: String| Error::Incorrect(format!("the settings are not valid: {flaw}"));
-        if !file.is_object() {
-            return Err(wrong("they should be an object".into()));
+        // One key at a time, so that the message can name it.
+        for (key, value) in file.as_object().ok_or_else(|| wrong("they should be an object".into()))? {
+            Self::deserialize(json!({key: value})).map_err(|error| wrong(format!("`{key}`: {error}")))?;
         }
         let settings: Self = serde_json::from_value(file).map_err(|error| wrong(error.to_string()))?;
         if settings.custom_parse_file.len() > MAX_PATTERNS {

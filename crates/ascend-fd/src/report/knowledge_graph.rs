@@ -1,6 +1,6 @@
 //! The section `Knowledge_Graph`: the verdict's causes first, then the other faults at its roots.
 
-use rootrank_facts::{Text, Verdict};
+use rootrank_facts::{Party, Source, Text, Verdict};
 use rootrank_rules::Rule;
 use serde_json::{Value, json};
 
@@ -14,15 +14,12 @@ pub fn section(
     knowledge: &Knowledge,
     analyses: &[(String, Value)],
 ) -> Value {
-    let roots: Vec<_> = verdict
-        .roots
-        .iter()
-        .filter_map(|root| Some((&nodes::find(nodes, &root.who)?.name, root.who.device)))
-        .collect();
+    let roots: Vec<_> =
+        verdict.roots.iter().filter_map(|root| Some((nodes::find(nodes, &root.who)?, &root.who))).collect();
     let is_at_root = |node: &Node, card: Option<u32>| {
-        let is_here = |&(name, root): &(&String, Option<u32>)| {
-            node.name.rsplit(':').next() == Some(name.as_str())
-                && card.zip(root).is_none_or(|(card, root)| card == root)
+        let is_here = |&(own, who): &(&Node, &Party)| {
+            (own.name == node.name || node.serves(who))
+                && card.zip(who.device).is_none_or(|(card, root)| card == root)
         };
         roots.iter().any(is_here)
     };
@@ -44,8 +41,9 @@ pub fn section(
             position(&event.rule.id).map(|at| &verdict.causes[at]).filter(|it| !it.led_to.is_empty())
         {
             let effects = cause.led_to.iter().filter_map(|(id, _)| knowledge.catalog.get(id));
-            let step = |rule: &Rule| format!("{}（{}）", knowledge.code(rule, None, ""), rule.title.en);
-            let steps: Vec<_> = [event.rule].into_iter().chain(effects).map(step).collect();
+            let step = |code: &str, rule: &Rule| format!("{code}（{}）", rule.title.en);
+            let effects = effects.map(|rule| step(&knowledge.code(rule, None, Source::Library, ""), rule));
+            let steps: Vec<_> = [step(&event.code, event.rule)].into_iter().chain(effects).collect();
             fault["fault_chains"] = json!([{"worker": fault["fault_source"], "chains": steps.join("-> ")}]);
         }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rootrank_facts::{Digest, Log, Party};
 
+use super::topology::Kind;
 use crate::cleaned::processes::{self, Process};
 
 pub struct Node<'d> {
@@ -18,25 +19,35 @@ pub fn of(digest: &Digest) -> Vec<Node<'_>> {
     digest.logs.iter().for_each(|log| by_folder.entry(log.folder.as_str()).or_default().push(log));
     let node = |(folder, logs): (&str, Vec<_>)| {
         let mut names = folder.rsplit('/');
-        let name = match (names.next().unwrap_or(""), names.next()) {
-            (name, Some("bmc")) => format!("BMC:{name}"),
-            (name, Some("lcne")) => format!("LCNE:{name}"),
-            (name, _) => name.into(),
+        let (own, processes) = (names.next().unwrap_or(""), processes::of_node(&logs));
+        let name = match names.next().filter(|_| processes.is_empty()).map(Kind::of) {
+            Some(Kind::Controller) => format!("BMC:{own}"),
+            Some(Kind::Switch) => format!("LCNE:{own}"),
+            _ => own.into(),
         };
-        Node { name, processes: processes::of_node(&logs), logs }
+        Node { name, processes, logs }
     };
     by_folder.into_iter().map(node).collect()
 }
 
 impl Node<'_> {
+    /// Whether this is the controller or the switch of that party's host.
+    pub fn serves(&self, who: &Party) -> bool {
+        self.name.split_once(':').is_some_and(|(_, folder)| is_named(who, folder))
+    }
+
     pub fn card_name(&self, card: Option<u32>) -> String {
         format!("{} device-{}", self.name, card.map_or_else(|| "Unknown".into(), |card| card.to_string()))
     }
 }
 
+fn is_named(who: &Party, name: &str) -> bool {
+    who.host.iter().chain(&who.host_aliases).any(|own| own == name)
+}
+
 /// The node of a process, card or host.
 pub fn find<'n, 'd>(nodes: &'n [Node<'d>], who: &Party) -> Option<&'n Node<'d>> {
-    let is_named = |name: &String| who.host.as_ref() == Some(name) || who.host_aliases.contains(name);
+    let is_named = |name: &String| is_named(who, name);
     let has_process = |node: &&Node| node.processes.iter().any(|it| Some(it.pid) == who.pid);
     let has_address =
         |node: &&Node| node.processes.iter().any(|it| it.who.address.as_ref().is_some_and(is_named));

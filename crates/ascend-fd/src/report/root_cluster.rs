@@ -6,7 +6,10 @@ use rootrank_facts::{Confidence, Lang, Note, Part, Party, Reason, Root, Stage, S
 use serde_json::{Value, json};
 
 use super::nodes::{self, Node};
-use crate::{cleaned::processes::Process, stamp};
+use crate::{
+    cleaned::processes::{Process, written},
+    stamp,
+};
 
 const UNKNOWN: &str = "Unknown Device";
 
@@ -16,11 +19,14 @@ pub fn section(verdict: &Verdict, nodes: &[Node], lang: Lang) -> Value {
     let cards: Vec<Card> =
         nodes.iter().flat_map(|node| node.processes.iter().map(move |it| (node, it))).collect();
     let mut failed: Vec<_> =
-        cards.iter().filter_map(|&card| Some((card.1.first_error()?.time?, card))).collect();
+        cards.iter().filter_map(|&card| Some((written(card.1.first_error()?)?, card))).collect();
     failed.sort_by_key(|(time, _)| *time);
     let name = |(node, process): Card| node.card_name(process.card());
     let dated = |&(time, card): &(_, Card)| format!("{}: {}", name(card), stamp::of_process(time));
-    let mut roots: Vec<_> = verdict.roots.iter().flat_map(|root| names(verdict, nodes, &root.who)).collect();
+    // Where a link failed and its ends cannot be told apart, ascend-fd lists both.
+    let ends = verdict.suspects.iter().filter(|it| verdict.roots.is_empty() && it.reason == Reason::OneEnd);
+    let mut roots: Vec<_> =
+        verdict.roots.iter().chain(ends).flat_map(|root| names(verdict, nodes, &root.who)).collect();
     if roots.is_empty() {
         let hit_all = verdict.notes.iter().any(|note| matches!(note, Note::SameFault { .. }));
         roots.push(if hit_all { "ALL Device" } else { UNKNOWN }.into());
@@ -116,6 +122,8 @@ fn code(verdict: &Verdict, stage: Option<Stage>, has_no_plog: bool) -> u32 {
         ("job.rank-behind", _) => 122,
         ("job.operation-mismatch", _) => 123,
         ("job.all-wait", None) => by_stage(118, 108, 124),
+        ("mindie.kv-pull-failed", _) => 129,
+        ("mindie.link-failed", _) => 131,
         ("job.link-failed" | "hccl.error-completion", _) | (_, Some(Reason::CommonEnd)) => 116,
         ("job.rank-never-arrived", Some(_)) => {
             let has_logs = verdict.job.processes.iter().any(|process| process.part == Part::Root);

@@ -6,7 +6,7 @@ use rootrank_dialects::{
     Scanner,
     cleaned::{self, Kind},
 };
-use rootrank_facts::Digest;
+use rootrank_facts::{Digest, Log, Source};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Program,
-    cleaned::faults,
+    cleaned::{faults, processes},
     events,
     home::Entities,
     report::{knowledge_graph, nodes},
@@ -67,12 +67,23 @@ pub fn parse_knowledge_graph(input: &Value, custom_entity: Option<&Value>) -> (V
     }
     let scanner = Scanner::new(&knowledge.catalog);
     let analyse = |server: Server| {
-        let logs = server.read(&scanner);
+        let logs = since_restart(server.read(&scanner));
         let logs = Vec::from_iter(&logs);
         let analysis = faults::analysis(&events::list(&logs, &knowledge, None), &logs, &knowledge);
         json!({"server": server.log_domain.server, "fault": [analysis]})
     };
     (elements(input, &mut errors).into_iter().map(analyse).collect(), errors)
+}
+
+/// After a restart in place, what CANN logged before it is of an attempt that is over.
+fn since_restart(mut logs: Vec<Log>) -> Vec<Log> {
+    let restart =
+        processes::of_node(&Vec::from_iter(&logs)).iter().filter_map(|process| process.restarted).min();
+    for stream in logs.iter_mut().filter(|log| log.source == Source::Library).flat_map(|log| &mut log.streams)
+    {
+        stream.facts.retain(|fact| fact.time.zip(restart).is_none_or(|(time, restart)| time >= restart));
+    }
+    logs
 }
 
 #[derive(Deserialize)]

@@ -1,8 +1,11 @@
 //! The SDK's input: servers, each with items of lines.
 
 use rootrank_dialects::{Place, Scanner, cleaned, port_checks};
-use rootrank_facts::{Identity, Log, Source};
-use serde::{Deserialize, de::DeserializeOwned};
+use rootrank_facts::{Identity, Log, Source, Time};
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, Error},
+};
 use serde_json::Value;
 
 #[derive(Deserialize)]
@@ -13,6 +16,7 @@ pub struct Server {
 
 #[derive(Deserialize)]
 pub struct Domain {
+    #[serde(deserialize_with = "name")]
     pub server: String,
     #[serde(default)]
     pub device: Vec<Value>,
@@ -21,6 +25,7 @@ pub struct Domain {
 
 #[derive(Deserialize)]
 pub struct Item {
+    #[serde(deserialize_with = "name")]
     pub item_type: String,
     log_lines: Vec<String>,
     #[serde(default)]
@@ -28,6 +33,20 @@ pub struct Item {
     pub pid: Option<u32>,
     device_id: Option<u32>,
     pub rank_id: Option<u32>,
+    /// Stands for the time of lines that have none.
+    #[serde(default, deserialize_with = "time")]
+    modification_time: Option<Time>,
+}
+
+fn time<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Time>, D::Error> {
+    let text = Option::<String>::deserialize(value)?.filter(|text| !text.trim().is_empty());
+    let wrong = || D::Error::custom("`modification_time` should be YYYY-MM-DD HH:MM:SS[.ffffff]");
+    text.map(|text| rootrank_dialects::time_in(text.as_bytes()).ok_or_else(wrong)).transpose()
+}
+
+fn name<'de, D: Deserializer<'de>>(value: D) -> Result<String, D::Error> {
+    let name = Some(String::deserialize(value)?).filter(|name| !name.is_empty());
+    name.ok_or_else(|| D::Error::custom("`server` and `item_type` cannot be empty"))
 }
 
 /// The elements of the input that have the right form. The others are told of in `errors`.
@@ -76,6 +95,8 @@ impl Server {
                 let before = before.filter(|before| before.path != item.path).map(Item::text);
                 log.streams = port_checks::read(&item.text(), before.as_deref());
             }
+            let facts = log.streams.iter_mut().flat_map(|stream| &mut stream.facts);
+            facts.for_each(|fact| fact.time = fact.time.or(item.modification_time));
             log
         };
         self.log_items.iter().map(read).collect()

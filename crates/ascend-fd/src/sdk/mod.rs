@@ -7,7 +7,6 @@ mod roots;
 
 pub use faults::{diag_knowledge_graph, parse_fault_type, parse_knowledge_graph};
 use rootrank_facts::{Digest, Verdict};
-use rootrank_pipeline::Options;
 use rootrank_rules::Catalog;
 pub use roots::{diag_root_cluster, parse_root_cluster};
 
@@ -24,8 +23,9 @@ fn knowledge(errors: &mut Vec<String>) -> Knowledge {
 }
 
 fn judge(digest: &Digest, knowledge: &Knowledge, errors: &mut Vec<String>) -> Option<Verdict> {
-    let options = Options { catalog: knowledge.catalog.clone(), ..Options::default() };
-    rootrank_pipeline::diagnose(digest, &options).map_err(|error| errors.push(error.to_string())).ok()
+    rootrank_pipeline::diagnose(digest, &knowledge.options())
+        .map_err(|error| errors.push(error.to_string()))
+        .ok()
 }
 
 /// A server's name is no path, whatever it holds.

@@ -1,6 +1,6 @@
 //! The functions about who failed first.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use rootrank_dialects::{
     Scanner,
@@ -14,7 +14,7 @@ use super::{
     judge, knowledge, on_server,
 };
 use crate::{
-    cleaned::processes,
+    cleaned::{processes, root_cause},
     inference::Service,
     report::{nodes, root_cluster},
 };
@@ -27,7 +27,7 @@ pub fn parse_root_cluster(input: &Value) -> (Value, Vec<String>) {
     let servers: Vec<Server> = elements(input, &mut errors);
     let mut files: Vec<_> = servers
         .iter()
-        .map(|server| processes::to_json(&processes::of_node(&Vec::from_iter(&server.read(&scanner)))))
+        .map(|server| root_cause::to_json(&processes::of_node(&Vec::from_iter(&server.read(&scanner)))))
         .collect();
     add_names(&servers, &mut files);
     let items = servers.iter().flat_map(|server| &server.log_items);
@@ -47,21 +47,31 @@ fn add_names(servers: &[Server], files: &mut [Value]) {
     let mut unplaced = HashMap::<_, Vec<_>>::new();
     for (server, file) in servers.iter().zip(files) {
         for (pid, process) in file.as_object_mut().into_iter().flatten() {
-            process["base"]["server_name"] = server.log_domain.server.as_str().into();
+            let (base, name) = (&mut process["base"], server.log_domain.server.as_str());
+            base["server_name"] = name.into();
+            for (key, stand_in) in
+                [("server_id", name.into()), ("logic_device_id", base["phy_device_id"].clone())]
+            {
+                if base[key] == "" {
+                    base[key] = stand_in;
+                }
+            }
             let items =
                 server.log_items.iter().filter(|item| item.pid.is_some_and(|own| own.to_string() == *pid));
-            if process["base"]["rank_map"] == json!({}) {
+            let rank = items.filter_map(|item| item.rank_id).next();
+            // A process with neither card nor rank is a helper, such as an operator compiler.
+            if base["rank_map"] == json!({}) && (rank.is_some() || base["phy_device_id"] != "") {
                 let instance = server.log_domain.instance_id.as_deref().unwrap_or("identifier-NA");
-                let rank = items.filter_map(|item| item.rank_id).next();
-                unplaced.entry(instance).or_default().push((rank, &mut process["base"]["rank_map"]));
+                unplaced.entry(instance).or_default().push((rank, &mut base["rank_map"]));
             }
         }
     }
     for (instance, members) in unplaced {
-        let highest = members.iter().filter_map(|(rank, _)| *rank).max().map_or(0, |rank| rank as usize + 1);
-        let size = members.len().max(highest);
-        for (position, (rank, groups)) in (0..).zip(members) {
-            let rank_id = rank.unwrap_or(position).to_string();
+        let taken: BTreeSet<_> = members.iter().filter_map(|(rank, _)| *rank).collect();
+        let size = members.len().max(taken.last().map_or(0, |&rank| rank as usize + 1));
+        let mut free = (0..).filter(|rank| !taken.contains(rank));
+        for (rank, groups) in members {
+            let rank_id = rank.or_else(|| free.next()).unwrap_or_default().to_string();
             groups[instance] =
                 json!({"rank_id": rank_id, "rank_num": size, "identifier": "", "eid_plane_list": []});
         }

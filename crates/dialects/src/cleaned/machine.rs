@@ -1,10 +1,14 @@
 //! What the cleaned files say of a node: serial numbers, cards, addresses and versions.
 
-use rootrank_facts::{Fact, Identity, Log, Peer, Says, Source, Stream};
+use rootrank_facts::{Fact, Fault, Identity, Log, Peer, Says, Source, Stream};
 use serde_json::Value;
 
 use super::{entries, index, items, log, processes, stated, word};
 use crate::text;
+
+/// The keys of `server-info.json` that list them, each with its rule.
+const FAILED_TRANSFERS: [(&str, &str); 2] =
+    [("link_error_info", "mindie.link-failed"), ("pull_kv_error_info", "mindie.kv-pull-failed")];
 
 fn about(who: Identity, facts: impl IntoIterator<Item = Fact>) -> Stream {
     Stream { who, facts: facts.into_iter().collect(), ..Stream::default() }
@@ -31,10 +35,12 @@ pub fn read_server(path: &str, file: &Value) -> Vec<Log> {
             ports: port.into_iter().map(Into::into).collect(),
             ..Identity::default()
         };
-        let lost = ["link_error_info", "pull_kv_error_info"].into_iter().flat_map(|key| {
-            items(&file[key][port.unwrap_or_default()]).filter_map(word).map(move |far| {
+        let lost = FAILED_TRANSFERS.into_iter().flat_map(|(key, rule)| {
+            items(&file[key][port.unwrap_or_default()]).filter_map(word).flat_map(move |far| {
                 let peer = Peer { port: Some(far.into()), ..Peer::default() };
-                stated(file, key, None, Says::Lost { peer: peer.into(), link: true })
+                let fault = Fault { rule: rule.into(), ..Fault::default() };
+                [Says::Fault(fault.into()), Says::Lost { peer: peer.into(), link: true }]
+                    .map(|says| stated(file, key, None, says))
             })
         });
         Some(about(who, lost))

@@ -5,10 +5,11 @@ mod events;
 mod machine;
 mod overlap;
 mod processes;
+mod restarts;
 
 pub use events::read_events;
 pub use overlap::settle;
-use rootrank_facts::{Fact, Identity, Log, Says, Source, Stream, Time};
+use rootrank_facts::{Fact, Identity, Join, Log, Says, Source, Stream, Time};
 use serde_json::Value;
 
 use crate::{Place, Reader, Scanner, clock, numbered::base_name, text};
@@ -133,6 +134,13 @@ fn log(path: &str, source: Source, streams: Vec<Stream>) -> Log {
 /// A fact that a field states, quoted as the field.
 fn stated(object: &Value, key: &str, time: Option<Time>, says: Says) -> Fact {
     Fact { line: 0, time, text: text::quote(&format!("\"{key}\": {}", object[key]), 0), says }
+}
+
+fn joins(stream: &Stream) -> impl Iterator<Item = &Join> {
+    stream
+        .facts
+        .iter()
+        .filter_map(|fact| if let Says::Joined(join) = &fact.says { Some(&**join) } else { None })
 }
 
 fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {

@@ -1,9 +1,9 @@
 //! A node's cleaned files repeat each other, and its digest repeats them all. Each line counts once.
 
-use rootrank_facts::{Digest, Says};
+use rootrank_facts::{Digest, Join, Says};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Kind, node_of};
+use super::{Kind, joins, node_of, restarts};
 
 /// `digested` lists the folders whose digest was read.
 pub fn settle(digest: &mut Digest, digested: &[String]) {
@@ -30,6 +30,33 @@ pub fn settle(digest: &mut Digest, digested: &[String]) {
         }
         let facts = log.streams.iter().flat_map(|stream| &stream.facts).filter(|fact| !fact.text.is_empty());
         known.extend(facts.map(|fact| (fact.text.clone(), name(&fact.says))));
+    }
+    drop_repeated_joins(digest);
+    restarts::separate(digest);
+}
+
+/// A process that joined one group in two files would look as if it had been restarted.
+fn drop_repeated_joins(digest: &mut Digest) {
+    let mut in_lines = FxHashMap::<_, Vec<Join>>::default();
+    for log in &digest.logs {
+        let Some(Kind::Lines(pid)) = Kind::of(&log.path) else { continue };
+        in_lines
+            .entry((log.folder.clone(), Some(pid)))
+            .or_default()
+            .extend(log.streams.iter().flat_map(joins).cloned());
+    }
+    let is_same = |a: &Join, b: &Join| {
+        let agrees = |a: &Option<String>, b: &Option<String>| a.is_some() && a == b;
+        (a.member, a.size) == (b.member, b.size)
+            && (agrees(&a.group.id, &b.group.id) || agrees(&a.group.name, &b.group.name))
+    };
+    for log in digest.logs.iter_mut().filter(|log| Kind::of(&log.path) == Some(Kind::Processes)) {
+        for stream in &mut log.streams {
+            let Some(known) = in_lines.get(&(log.folder.clone(), stream.who.pid)) else { continue };
+            stream.facts.retain(|fact| {
+                !matches!(&fact.says, Says::Joined(join) if known.iter().any(|other| is_same(join, other)))
+            });
+        }
     }
 }
 

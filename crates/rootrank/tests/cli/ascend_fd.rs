@@ -87,6 +87,11 @@ fn unfinished_or_damaged_files_are_refused() {
     );
     sandbox.write("clean/n2/.rootrank-unfinished/0", "half");
     assert!(sandbox.run(&["diag", "-i", "clean", "-o", "."]).expect(2).stdout.contains("did not finish"));
+    // The kill came between two renames. Only what a parse writes is cleared away.
+    sandbox.write("clean/n2/rootrank.digest", "whole").write("clean/n2/notes.txt", "mine");
+    sandbox.run(&["parse", "-i", "raw/0", "-o", "clean/n2"]).expect(2);
+    fs::remove_file(sandbox.path("clean/n2/notes.txt")).unwrap();
+    sandbox.run(&["parse", "-i", "raw/0", "-o", "clean/n2"]).expect(0);
     fs::remove_dir_all(sandbox.path("clean/n2")).unwrap();
     sandbox.write("clean/n2/ascend-rc-parser.json", "{\"7\": {");
     assert!(sandbox.run(&["diag", "-i", "clean", "-o", "."]).expect(2).stdout.contains("damaged"));
@@ -115,6 +120,11 @@ fn stored_entities_and_the_blacklist_apply_everywhere() {
     let fault = first_fault();
     assert_eq!((&fault["code"], &fault["module"]), (&json!("MY_001"), &json!("Licence")));
     assert!(is_analyzed());
+    for (gap, code) in [(9, "MY_001"), (10, "NORMAL_OR_UNSUPPORTED")] {
+        sandbox.write("logs/rank-0.txt", format!("the licence\n{}has failed\n", "waiting\n".repeat(gap)));
+        assert_eq!(first_fault()["code"], code);
+    }
+    sandbox.write("logs/rank-0.txt", "licence checkout failed\n");
 
     sandbox.run(&["blacklist", "-a", "checkout", "licence"]).expect(0);
     sandbox.run(&["blacklist", "-d", "0"]).expect(1);
@@ -159,4 +169,100 @@ fn a_super_pod_is_joined_by_serial_numbers() {
     sandbox.run(&["diag", "-s", "super_pod", "-i", "pod", "-o", "."]).expect(0);
     let machine = &json_in(&sandbox, "fault_diag_result/topo_info.json")["super_pod_topo_info"][0];
     assert_eq!([&machine["bmc"][0]["log_dir"], &machine["lcne"][0]["log_dir"]], ["bmc/y", "lcne/z"]);
+}
+
+#[test]
+fn a_board_of_an_a5_pod_is_tied_to_its_host_by_slot() {
+    let sandbox = Sandbox::new();
+    for (folder, serial) in [
+        ("host/a", "MACHINE0001"),
+        ("host/b", "MACHINE0002"),
+        ("bmc/bmc_slot_014", "MACHINE0001"),
+        ("bmc/bmc_slot_018", "BOARD00018"),
+        ("bmc/bmc_slot_028", "MACHINE0002"),
+        ("lcne/ubm_slot_018", ""),
+        ("lcne/ubm_slot_023", ""),
+    ] {
+        sandbox
+            .write(&format!("pod/{folder}/server-info.json"), json!({"Serial Number": serial}).to_string());
+    }
+    sandbox.run(&["diag", "-s", "super_pod", "-i", "pod", "-o", "."]).expect(0);
+    let hosts = &json_in(&sandbox, "fault_diag_result/topo_info.json")["super_pod_topo_info"];
+    let slots = |host: usize, kind: &str| -> Value {
+        hosts[host][kind].as_array().unwrap().iter().map(|part| part["slot_id"].clone()).collect()
+    };
+    assert_eq!([slots(0, "bmc"), slots(0, "lcne")], [json!(["014", "018"]), json!(["018"])]);
+    assert_eq!([slots(1, "bmc"), slots(1, "lcne")], [json!(["028"]), json!(["023"])]);
+}
+
+#[test]
+fn the_first_error_has_the_time_of_its_line_and_not_of_the_news_in_it() {
+    let sandbox = hung_job();
+    sandbox.write(
+        "raw/0/process_log/debug/plog/plog-100_20260302100000000.log",
+        "[ERROR] HCCL(100,python):2026-03-02-10:40:01.000.000 [a.cc:1][100]Cluster Exception Location[IP/ID]:\
+         [10.0.0.2/1], Arrival Time:[Mon Mar  2 10:10:00 2026], ExceptionType:[Heartbeat Lost Occurred]\n",
+    );
+    parse(&sandbox);
+    let error = &json_in(&sandbox, "clean/n0/ascend-rc-parser.json")["100"]["error"];
+    assert_eq!(error["first_error_time"], "2026-03-02-10:40:00.000000");
+}
+
+#[test]
+fn congested_ports_are_listed_by_node_and_absent_metrics_are_not_called_normal() {
+    let sandbox = Sandbox::new();
+    let head = "device_id,mac_tx_pfc_pkt_num,mac_rx_pfc_pkt_num,roce_rx_rc_pkt_num,roce_rx_all_pkt_num,\
+        roce_tx_rc_pkt_num,roce_tx_all_pkt_num,t_congestion_index,r_congestion_index\n";
+    let rows = [1, 0].map(|card| format!("device-{card},0,0.04,0.9,0.9,0.9,0.9,0.04,0\n")).concat();
+    for node in ["n10", "n9"] {
+        sandbox.write(&format!("clean/{node}/nic_clean.csv"), format!("{head}{rows}"));
+    }
+    sandbox.run(&["diag", "-p", "-i", "clean", "-o", "."]).expect(0);
+    let report = json_in(&sandbox, "fault_diag_result/diag_report.json");
+    let detail = |worker| json!({"worker": worker, "device_list": ["device-0", "device-1"]});
+    assert_eq!(report["Net_Congestion"]["fault"][0]["fault_details"], json!([detail("n9"), detail("n10")]));
+    assert_eq!(report["Node_Anomaly"]["analyze_success"], false);
+}
+
+#[test]
+fn an_undated_fault_of_an_earlier_attempt_does_not_take_the_blame() {
+    let sandbox = hung_job();
+    parse(&sandbox);
+    ["n0", "n1"]
+        .iter()
+        .for_each(|node| fs::remove_file(sandbox.path(&format!("clean/{node}/rootrank.digest"))).unwrap());
+    let event = json!({
+        "event_code": "AISW_Framework_Custom_01", "type": "TrainLog", "source_file": "rank-0.txt",
+        "key_info": "[rank0]: RuntimeError: NPU out of memory. Tried to allocate 2.00 GiB",
+    });
+    sandbox.write("clean/n0/ascend-kg-parser.json", json!({"AISW_Framework_Custom_01": [event]}).to_string());
+    let root = || diag(&sandbox)["Root_Cluster"]["root_cause_device"].take();
+    assert_eq!(root(), json!(["n0 device-0"]));
+    sandbox.write(
+        "clean/n0/plog-parser-50-0.log",
+        "[INFO] HCCL(50,python):2026-03-02-07:00:00.000.000 [a.cc:1][50]SetupAgent rankNum[4], rank[0], rootInfo \
+         identifier[10.0.0.1%eth0_60000_0_1772434800000000], server[10.0.0.1%eth0], logicDevId[0], phydevId[0]\n",
+    );
+    assert_eq!(root(), json!(["n1 device-1"]));
+}
+
+#[test]
+fn a_join_that_two_cleaned_files_quote_is_no_restart() {
+    let sandbox = Sandbox::new();
+    let joined = |pid: u32, hour: u32| {
+        format!(
+            "[INFO] HCCL({pid},python):2026-03-02-{hour}:00:00.000.000 [a.cc:1][{pid}]HcclCommInitRootInfo success,\
+             take time [9]us, rankNum[2], rank[0], rootInfo identifier[10.0.0.1%eth0_60000_0_17724{hour}600000000], \
+             server[10.0.0.1%eth0], logicDevId[0]\n"
+        )
+    };
+    sandbox.write("n0/plog-parser-50-0.log", joined(50, 10)).write("n0/plog-parser-60-0.log", joined(60, 14));
+    sandbox.write(
+        "n0/ascend-rc-parser.json",
+        json!({"60": {"show_logs": {"normal": [joined(60, 14)]}}}).to_string(),
+    );
+    let report = sandbox.run(&["analyze", "--format", "json", "n0"]).json();
+    let chosen =
+        report["attempts"].as_array().unwrap().iter().find(|attempt| attempt["chosen"] == true).unwrap();
+    assert_eq!(chosen["first"], "2026-03-02 14:00:00");
 }

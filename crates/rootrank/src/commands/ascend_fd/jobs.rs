@@ -119,18 +119,21 @@ impl Parse {
         cleaned.problems.iter().for_each(warn);
         cleaned.write(&self.output_path)?;
         discard(digest);
-        let has_processes = cleaned.processes > 0;
-        let jobs = [
-            ("'KNOWLEDGE_GRAPH'", true),
-            ("'ROOT_CLUSTER'", has_processes),
-            ("'NODE_ANOMALY'", self.performance),
-            ("'NET_CONGESTION'", self.performance),
-        ];
-        let done: Vec<_> = jobs.into_iter().filter_map(|(name, is_done)| is_done.then_some(name)).collect();
+        let (has_node_metrics, has_port_metrics) = cleaned.has_metrics();
+        let mut jobs =
+            vec![("KNOWLEDGE_GRAPH", true, "log"), ("ROOT_CLUSTER", cleaned.processes > 0, "plog")];
+        if self.performance {
+            jobs.push(("NODE_ANOMALY", has_node_metrics, "npu_smi or host_metrics"));
+            jobs.push(("NET_CONGESTION", has_port_metrics, "npu_detail csv"));
+        }
+        let (done, failed): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|&(_, is_done, _)| is_done);
+        let done: Vec<_> = done.iter().map(|(name, ..)| format!("'{name}'")).collect();
         say(&format!("These job [{}] succeeded.", done.join(", ")))?;
-        if !has_processes {
-            let error = "FileNotExistError(502): No plog file that meets the path specifications is found.";
-            say(&format!("Warn: The job ROOT_CLUSTER failed. The error is: [{error}]."))?;
+        for (name, _, input) in failed {
+            let error = format!(
+                "FileNotExistError(502): No {input} file that meets the path specifications is found."
+            );
+            say(&format!("Warn: The job {name} failed. The error is: [{error}]."))?;
         }
         job.finish()
     }

@@ -58,7 +58,9 @@ impl AscendFd {
         };
         result.or_else(|error| {
             let program = called.map_or("rootrank", Program::name);
-            say(&format!("Error: Execute cmd [{program} {name}] failed. The error is: [{error:#}]."))?;
+            say(&format!(
+                "Error: Execute cmd [{program} {name}] failed. The error is: [Exception: {error:#}]."
+            ))?;
             Ok(TROUBLE)
         })
     }

@@ -7,6 +7,8 @@ mod bundle;
 mod dry_run;
 mod engine;
 mod evidence;
+#[doc(hidden)]
+pub mod fuzzing;
 mod gather;
 mod here;
 mod job;

@@ -65,6 +65,7 @@ pub fn literals() -> Seeds {
             plain += rest;
         }
         let plain = plain.replace("\\\"", "\u{1}").replace("\\\n", "").replace("\\n", "\n");
+        let plain = plain.replace("\\0", "\0");
         found.extend(plain.split('"').skip(1).step_by(2).map(|text| text.replace('\u{1}', "\"").into()));
     }
     found.retain(|text| (12..FILE).contains(&text.len()) && text.iter().any(u8::is_ascii_digit));

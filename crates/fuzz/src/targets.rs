@@ -158,6 +158,7 @@ pub fn words(input: &[u8]) {
     }
     let _ = (text.parse::<Time>().map(|time| time.to_string()), text.parse::<Key>());
     let _ = (rootrank_collect::parse_time(text), rootrank_collect::ssh::job(text, &[]));
+    rootrank_collect::fuzzing::parse_as_every_reply(text);
     rootrank_dialects::sacct::read(text);
     rootrank_dialects::ras::read(text);
     rootrank_dialects::port_checks::read(text, Some(text));

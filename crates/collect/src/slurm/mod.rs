@@ -1,8 +1,8 @@
 //! Asks Slurm about a job: the controller while it remembers, and the accounting database after that.
 
-mod nodes;
-mod outputs;
-mod record;
+pub(crate) mod nodes;
+pub(crate) mod outputs;
+pub(crate) mod record;
 
 use std::{
     path::{Path, PathBuf},
@@ -108,7 +108,7 @@ fn member(node: String, record: &JobRecord, query: &Query) -> Member {
     Member { name: node.clone(), node, pod: None, routes: srun.into_iter().chain(ssh).collect() }
 }
 
-struct Slurm {
+pub(crate) struct Slurm {
     time: Duration,
 }
 

@@ -31,7 +31,7 @@ pub fn troubles(slurm: &Slurm, nodes: &str, job: Span) -> Result<Vec<Trouble>, F
     Ok(parse(&(present + &slurm.ask("sacctmgr", &events).unwrap_or_default()), job))
 }
 
-fn parse(table: &str, job: Span) -> Vec<Trouble> {
+pub fn parse(table: &str, job: Span) -> Vec<Trouble> {
     let troubles = table.lines().filter_map(|row| {
         let [node, state, since, reason] = row.splitn(4, '|').collect::<Vec<_>>().try_into().ok()?;
         let state = state.to_ascii_lowercase();

@@ -60,7 +60,7 @@ fn script(slurm: &Slurm, job: &JobRecord) -> String {
 }
 
 /// The values of `-o` and `-e` in a command line.
-fn named_in(line: &str) -> Vec<String> {
+pub fn named_in(line: &str) -> Vec<String> {
     let mut words = line.split_whitespace();
     let mut values = Vec::new();
     while let Some(word) = words.next() {
@@ -74,7 +74,7 @@ fn named_in(line: &str) -> Vec<String> {
 }
 
 /// See "filename pattern" in sbatch(1).
-fn expand(pattern: &str, job: &JobRecord) -> String {
+pub fn expand(pattern: &str, job: &JobRecord) -> String {
     if pattern.contains('\\') {
         return pattern.replace('\\', "");
     }

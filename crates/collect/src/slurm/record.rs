@@ -90,7 +90,7 @@ impl Fields<'_> {
     }
 }
 
-fn parse_controller(text: &str) -> Result<JobRecord> {
+pub fn parse_controller(text: &str) -> Result<JobRecord> {
     ensure!(
         text.lines().filter(|line| line.starts_with("JobId=")).count() <= 1,
         "it is an array or has several components; name one, as 4711_3 or 4711+1"
@@ -127,7 +127,7 @@ fn parse_controller(text: &str) -> Result<JobRecord> {
 }
 
 /// Takes the last run that started.
-fn parse_accounting(table: &str, id: &str) -> Result<JobRecord> {
+pub fn parse_accounting(table: &str, id: &str) -> Result<JobRecord> {
     let mut lines = table.lines();
     let names: Vec<_> = lines.next().unwrap_or_default().split(SEPARATOR).collect();
     let mut found: Option<JobRecord> = None;

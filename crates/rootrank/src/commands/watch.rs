@@ -54,7 +54,7 @@ pub struct Watch {
     #[arg(long, value_name = "FILE", requires = "stacks")]
     save_stacks: Option<PathBuf>,
     /// The path of rootrank on the nodes [default: carry this binary there]
-    #[arg(long, value_name = "PATH", requires = "stacks")]
+    #[arg(long, visible_alias = "program", value_name = "PATH", requires = "stacks")]
     remote_binary: Option<String>,
     #[command(flatten)]
     tools: ToolOptions,

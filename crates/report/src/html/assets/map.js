@@ -163,9 +163,7 @@ class RankMap {
       if (label) this.drawLabel(pen, colours, tile, x, y - label + 13);
       tile.forEach((process, index) => {
         const mark = this.roster.marks[process];
-        // Tiny cells merge into a wall, which should not outshine the culprits.
-        const strength = size < 6 && mark > SUSPECT ? 0.6 : 1;
-        pen.globalAlpha = !this.highlighted ? strength : this.highlighted.has(process) ? 1 : 0.2;
+        pen.globalAlpha = !this.highlighted || this.highlighted.has(process) ? 1 : 0.2;
         drawMark(pen, colours, mark, x + index * cell, y, size);
         if (cell >= NUMBERED_FROM) this.drawNumber(pen, colours, process, x + index * cell + size / 2, y + size / 2);
         if (mark <= SUSPECT) culprits.push(process);

@@ -34,7 +34,7 @@ pub struct Mesh {
     #[command(flatten)]
     reach: Reach,
     /// The path of rootrank on the hosts, or of a script that starts it; then no binary is copied
-    #[arg(long, value_name = "PATH", conflicts_with = "carry")]
+    #[arg(long, visible_alias = "remote-binary", value_name = "PATH", conflicts_with = "carry")]
     program: Option<String>,
     /// Give up on a host that is this late
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = value_parser!(u64).range(1..=3600))]

@@ -4,10 +4,8 @@ use rootrank_facts::{Confidence, Divergence, Note, Quote, Reason};
 use rootrank_rules::Rule;
 
 use crate::{
-    complaints, culprits, disagreement,
-    events::Incidents,
-    job::{Job, Seen, Target},
-    links, operations, setup, silence, stacks, stops, timing,
+    complaints, disagreement, events::Incidents, job::Job, links, logs::Seen, operations, own_faults, setup,
+    silence, stacks, stops, target::Target, timing,
 };
 
 /// More culprits than this are no list that helps.
@@ -105,7 +103,7 @@ impl<'d> Blame<'d> {
 pub fn find<'d>(job: &Job<'_, 'd>, incidents: &Incidents<'d>) -> Option<Blame<'d>> {
     let mut unplaced = None;
     let readings: [&dyn Fn() -> Option<Blame<'d>>; 15] = [
-        &|| culprits::own_fault(job, incidents),
+        &|| own_faults::find(job, incidents),
         &|| stacks::odd_sample(job),
         &|| stops::stopped_from_outside(job),
         &|| stacks::odd_crash(job),

@@ -12,6 +12,9 @@ const MAX_CAUSES: usize = 4;
 
 /// First what no other fault leads to; then the strongest, hardware before software, the earliest.
 pub fn deepest_first<'d>(catalog: &Catalog, mut faults: Vec<Own<'d>>) -> Vec<Own<'d>> {
+    if faults.len() < 2 {
+        return faults;
+    }
     faults.truncate(MAX_FAULTS);
     let all = faults.clone();
     faults.sort_by_cached_key(|own| {
@@ -20,9 +23,9 @@ pub fn deepest_first<'d>(catalog: &Catalog, mut faults: Vec<Own<'d>>) -> Vec<Own
                 && other.strength >= own.strength
                 && catalog.leads(other.rule, own.rule)
         });
-        let is_exit = own.rule.id.starts_with("process.") && own.rule.category != Some(Category::HostOom);
+
         // A row says more than its table, and a rule more than "an exception".
-        let is_general = own.rule.id == "python.exception"
+        let is_general = own.rule.catch_all
             || all
                 .iter()
                 .any(|other| catalog.table_of(other.rule).is_some_and(|table| table.id == own.rule.id));
@@ -30,7 +33,7 @@ pub fn deepest_first<'d>(catalog: &Catalog, mut faults: Vec<Own<'d>>) -> Vec<Own
         (
             is_effect,
             Reverse(own.strength),
-            is_exit,
+            own.rule.ending,
             own.rule.category != Some(Category::DeviceFault),
             is_general,
             earlier,

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{groups::Groups, job::Process};
+use crate::{groups::Groups, process::Process};
 
 /// Seconds ahead of the median host, good to about a second.
 pub fn offsets(processes: &[Process], groups: &Groups) -> FxHashMap<usize, f64> {

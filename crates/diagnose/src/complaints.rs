@@ -4,10 +4,12 @@ use rootrank_facts::{Category, Confidence, Reason, Source};
 
 use crate::{
     blame::{Blame, Candidate, MAX_ROOTS, Named, quotes},
+    conclusions::Conclusion,
     culprits::OUTBREAK,
     disjoint::by_size,
-    job::{Job, Seen, Target},
-    stops::stops,
+    job::Job,
+    logs::Seen,
+    target::Target,
 };
 
 /// With nothing else to go by: library errors that were the last that a process wrote.
@@ -18,7 +20,7 @@ pub fn last_errors<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
     let last = job.conduct.iter().enumerate().filter_map(|(process, conduct)| {
         let is_last = |seen: &Seen| {
             seen.log.source != Source::Console
-                && conduct.last_time.zip(seen.time).is_none_or(|(last, time)| last.since(time) < OUTBREAK)
+                && conduct.last_time.zip(seen.time()).is_none_or(|(last, time)| last.since(time) < OUTBREAK)
         };
         let outlived = conduct.outlived.iter().map(|own| (own.seen, Some(own.rule)));
         Some((process, outlived.chain(conduct.echoes.iter().copied()).find(|(seen, _)| is_last(seen))?))
@@ -26,7 +28,7 @@ pub fn last_errors<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
     let last: Vec<_> = last.collect();
     let &(_, (seen, rule)) = last.first()?;
     let blame = Blame::new(
-        rule.filter(|rule| rule.category.is_some()).unwrap_or(job.rule("job.unknown-error")),
+        rule.filter(|rule| rule.category.is_some()).unwrap_or(job.rule(Conclusion::UnknownError)),
         quotes([seen]),
     );
     let processes: Vec<_> = last.iter().map(|found| found.0).take(MAX_ROOTS).collect();
@@ -55,19 +57,19 @@ pub fn only_complaints<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
         matches!(found[0].1.category, None | Some(Category::Hang | Category::Killed))
     });
     let best = kinds.first().map(|(_, found)| found[0]);
-    let stop = stops(job).first().map(|stop| (stop.seen, stop.rule));
+    let stop = job.stops.first().map(|stop| (stop.seen, stop.rule));
     let other = || {
         let exit = || {
             job.conduct
                 .iter()
                 .find(|conduct| conduct.has_failed_exit())?
                 .exit
-                .map(|(seen, _)| (seen, job.rule("process.exit-code")))
+                .map(|(seen, _)| (seen, job.rule(Conclusion::ExitCode)))
         };
         job.groups
             .waits
             .first()
-            .map(|waiting| (waiting.seen, job.rule("job.all-wait")))
+            .map(|waiting| (waiting.seen, job.rule(Conclusion::AllWait)))
             .or(stop)
             .or_else(exit)
             .or(complaints(true).next().copied())
@@ -87,9 +89,10 @@ pub fn only_complaints<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
             .flat_map(|conduct| &conduct.complaints)
             .any(|(seen, _)| seen.fact.text.contains(address.as_str()))
     }) {
-        blame
-            .causes
-            .insert(0, Candidate { rule: job.rule("job.address-unreachable"), evidence: quotes([seen]) });
+        blame.causes.insert(
+            0,
+            Candidate { rule: job.rule(Conclusion::AddressUnreachable), evidence: quotes([seen]) },
+        );
     }
     let blamed = job
         .workers()

@@ -4,7 +4,13 @@ use rootrank_facts::{Category, Exit, Role, Says, Scope, Source, Time};
 use rootrank_rules::{Catalog, Rule};
 use rustc_hash::FxHashMap;
 
-use crate::job::{Logs, Process, Seen};
+use crate::{
+    conclusions::Conclusion,
+    kinds::Kinds,
+    logs::{Logs, Seen},
+    process::Process,
+    signals,
+};
 
 /// Seconds of further work after which an error counts as handled.
 const WORKED_ON: f64 = 20.0;
@@ -33,6 +39,12 @@ pub struct Own<'d> {
     pub seen: Seen<'d>,
     pub rule: &'d Rule,
     pub strength: Strength,
+}
+
+impl<'d> Own<'d> {
+    pub fn new(seen: Seen<'d>, rule: &'d Rule) -> Self {
+        Self { seen, rule, strength: if rule.weak { Strength::Weak } else { Strength::Strong } }
+    }
 }
 
 #[derive(Default)]
@@ -65,14 +77,17 @@ impl<'d> Conduct<'d> {
     pub fn of_all(processes: &[Process<'d>], logs: &Logs<'d>) -> Vec<Self> {
         let mut work = Work::default();
         let mut has_bad_exit = false;
-        for seen in processes.iter().flat_map(|process| &process.facts) {
+        for seen in processes
+            .iter()
+            .flat_map(|process| process.facts(Kinds::PROGRESS | Kinds::FINISHED | Kinds::EXITED))
+        {
             match seen.says() {
                 Says::Progress { .. } => {
-                    let known = work.by_log.entry(seen.log).or_insert(*seen);
-                    *known = if known.precedes(seen) { *seen } else { *known };
-                    work.latest = work.latest.max(seen.time);
+                    let known = work.by_log.entry(seen.log).or_insert(seen);
+                    *known = if known.precedes(&seen) { seen } else { *known };
+                    work.latest = work.latest.max(seen.time());
                 }
-                Says::Finished => work.finished = Some(*seen),
+                Says::Finished => work.finished = Some(seen),
                 Says::Exited(exit) => has_bad_exit |= exit.code != Some(0),
                 _ => {}
             }
@@ -80,7 +95,7 @@ impl<'d> Conduct<'d> {
         // One rank may reach its end while the job fails.
         work.finished = work
             .finished
-            .filter(|_| !has_bad_exit && processes.iter().all(|process| process.waits().next().is_none()));
+            .filter(|_| !has_bad_exit && !processes.iter().any(|process| process.has(Kinds::BLOCKED)));
         processes.iter().map(|process| Self::of(process, logs, &work)).collect()
     }
 
@@ -88,23 +103,19 @@ impl<'d> Conduct<'d> {
         let last_time = process.parts.iter().filter_map(|part| logs.dated(part.stream.last)).max();
         let mut conduct = Self { exit: exit(process), last_time, ..Self::default() };
         let mut causes = Vec::new();
-        for &seen in &process.facts {
+        let last_creation =
+            process.joins().filter(|_| !process.shared).filter_map(|join| join.completed).max();
+        for seen in process.facts(Kinds::FAULT | Kinds::BLOCKED | Kinds::LOST | Kinds::DIFFERS | Kinds::ERROR)
+        {
             let rule = seen.fault(logs.catalog).map(|found| found.1);
-            let is_trouble = rule.is_some_and(|rule| rule.role != Role::Harmless)
-                || matches!(
-                    seen.says(),
-                    Says::Blocked(_) | Says::Lost { .. } | Says::Differs { .. } | Says::Error
-                );
-            if !is_trouble || conduct.is_worked_past(process, seen, work) {
+            let is_trouble =
+                seen.kind != Kinds::FAULT || rule.is_some_and(|rule| rule.role != Role::Harmless);
+            if !is_trouble || conduct.is_worked_past(process, seen, work, last_creation) {
                 continue;
             }
             match rule {
                 Some(rule) if rule.role == Role::Cause => {
-                    let own = Own {
-                        seen,
-                        rule,
-                        strength: if rule.weak { Strength::Weak } else { Strength::Strong },
-                    };
+                    let own = Own::new(seen, rule);
                     (if rule.scope() == Scope::Job { &mut conduct.stops } else { &mut causes }).push(own);
                 }
                 Some(rule) if !rule.victim => conduct.echoes.push((seen, Some(rule))),
@@ -119,12 +130,13 @@ impl<'d> Conduct<'d> {
         // What fails as it takes its group down is its own doing.
         let has_just_left = |victim: &Seen| {
             process
-                .find(|says| *says == Says::Left)
+                .facts(Kinds::LEFT)
+                .next()
                 .and_then(|left| victim.seconds_after(&left))
                 .is_some_and(|seconds| (0.0..SAME_MOMENT).contains(&seconds))
         };
         conduct.victim =
-            conduct.victim.filter(|victim| !has_just_left(victim) || process.waits().next().is_some());
+            conduct.victim.filter(|victim| !has_just_left(victim) || process.has(Kinds::BLOCKED));
         for own in causes {
             if conduct.is_outlived(process, &own) {
                 conduct.outlived.push(own);
@@ -132,8 +144,14 @@ impl<'d> Conduct<'d> {
                 conduct.own.push(own);
             }
         }
+        // A process that says only that it hung was waiting too, though its time-out is not in these logs.
+        if conduct.own.is_empty() && conduct.outlived.is_empty() && conduct.victim.is_none() {
+            let has_hung =
+                |rule: Option<&Rule>| rule.is_some_and(|rule| rule.category == Some(Category::Hang));
+            conduct.victim = conduct.echoes.iter().find(|echo| has_hung(echo.1)).map(|echo| echo.0);
+        }
         conduct.own.extend(conduct.fault_of_exit(logs.catalog));
-        conduct.complaints.shrink_to_fit();
+
         conduct
     }
 
@@ -152,7 +170,13 @@ impl<'d> Conduct<'d> {
         self.victim.is_none() && self.own.is_empty()
     }
 
-    fn is_worked_past(&self, process: &Process<'d>, seen: Seen<'d>, work: &Work<'d>) -> bool {
+    fn is_worked_past(
+        &self,
+        process: &Process<'d>,
+        seen: Seen<'d>,
+        work: &Work<'d>,
+        last_creation: Option<Time>,
+    ) -> bool {
         if work.finished.is_some_and(|end| end.order(&seen).is_none_or(std::cmp::Ordering::is_gt)) {
             return true;
         }
@@ -163,16 +187,16 @@ impl<'d> Conduct<'d> {
                         && seen.precedes(other)
                 };
                 (
-                    fault.until.zip(seen.time).map(|(until, time)| until.near(time)),
-                    process.facts.iter().any(clears) && process.waits().next().is_none(),
+                    fault.until.zip(seen.time()).map(|(until, time)| until.near(time)),
+                    process.facts(Kinds::CLEARED).any(|other| clears(&other)) && !process.has(Kinds::BLOCKED),
                 )
             }
             _ => (None, false),
         };
-        let time = last_repeat.or(seen.time);
+        let time = last_repeat.or(seen.time());
         let progress =
             work.by_log.get(&std::ptr::from_ref(seen.log)).filter(|progress| seen.precedes(progress));
-        let in_file = progress.is_some_and(|progress| match progress.time.zip(time) {
+        let in_file = progress.is_some_and(|progress| match progress.time().zip(time) {
             Some((then, time)) => then.since(time) > WORKED_ON,
             None => {
                 let failed_later = || {
@@ -190,12 +214,9 @@ impl<'d> Conduct<'d> {
             }
         });
         let created_a_group = || {
-            let completed =
-                |other: &Seen| if let Says::Joined(join) = other.says() { join.completed } else { None };
-            !process.shared
-                && process.facts.iter().filter_map(completed).any(|then| {
-                    time.is_some_and(|time| then.since(time) > 0.0 && then.since(time) < 86_400.0)
-                })
+            let is_soon_after =
+                |then: Time| time.is_some_and(|time| then > time && then.since(time) < 86_400.0);
+            last_creation > time && process.joins().filter_map(|join| join.completed).any(is_soon_after)
         };
         let elsewhere = work.latest.zip(time).is_some_and(|(then, time)| {
             then.since(time) > WORKED_ON_ELSEWHERE && then.since(time) % 3600.0 > WORKED_ON_ELSEWHERE
@@ -212,7 +233,7 @@ impl<'d> Conduct<'d> {
             .is_some_and(|seconds| (LINGERED..3.0 * 3600.0).contains(&seconds));
         let logged_on = own.seen.log.source == Source::Library
             && !self.has_failed_exit()
-            && self.last_time.zip(own.seen.time).is_some_and(|(last, time)| last.since(time) > LINGERED);
+            && self.last_time.zip(own.seen.time()).is_some_and(|(last, time)| last.since(time) > LINGERED);
         // A failed kernel stops its stream, so the process's later waits follow from it.
         let stops_work =
             own.strength == Strength::Strong && own.rule.category == Some(Category::DeviceKernel);
@@ -238,7 +259,7 @@ impl<'d> Conduct<'d> {
                 None => own.seen.seconds_after(&victim) > Some(SAME_MOMENT),
             }),
             // The first exception of a chain is the cause, even if the clean-up then loses a peer.
-            _ if own.rule.id == "python.exception" => complaints().any(|victim| {
+            _ if own.rule.catch_all => complaints().any(|victim| {
                 is_close(victim) || victim.lines_after(&own.seen).is_none_or(|lines| lines < 0)
             }),
             _ => self.victim.is_some(),
@@ -247,32 +268,31 @@ impl<'d> Conduct<'d> {
 
     fn fault_of_exit(&self, catalog: &'d Catalog) -> Option<Own<'d>> {
         let (seen, exit) = self.exit.filter(|_| self.victim.is_none())?;
-        let (id, strength) = match (
-            exit.signal.or(exit.code.filter(|code| (129..160).contains(code)).map(|code| code - 128)),
-            exit.code,
-        ) {
-            // A rank that is still writing its core file is sent a signal too.
-            (Some(4 | 7 | 8 | 11), _) if exit.stopped || exit.unreliable => {
-                ("process.crashed", Strength::Killed)
+        let (conclusion, strength) = match (exit.signal.or(exit.code.and_then(signals::of_status)), exit.code)
+        {
+            (Some(signals::ILLEGAL | signals::BUS | signals::ARITHMETIC | signals::SEGMENTATION), _) => {
+                // A rank that is still writing its core file is sent a signal too.
+                (
+                    Conclusion::Crashed,
+                    if exit.stopped || exit.unreliable { Strength::Killed } else { Strength::Strong },
+                )
             }
-            (Some(4 | 7 | 8 | 11), _) => ("process.crashed", Strength::Strong),
             _ if exit.stopped => return None,
-            (Some(9), _) if !exit.unreliable => ("process.killed", Strength::Killed),
-            (Some(6), _) => ("process.aborted", Strength::Faint),
-            (Some(_), _) => ("process.killed", Strength::Faint),
-            (None, Some(code)) if code != 0 => ("process.exit-code", Strength::Faint),
+            (Some(signals::KILL), _) if !exit.unreliable => (Conclusion::Killed, Strength::Killed),
+            (Some(signals::ABORT), _) => (Conclusion::Aborted, Strength::Faint),
+            (Some(_), _) => (Conclusion::Killed, Strength::Faint),
+            (None, Some(code)) if code != 0 => (Conclusion::ExitCode, Strength::Faint),
             _ => return None,
         };
-        Some(Own { seen, rule: catalog.get(id)?, strength })
+        Some(Own { seen, rule: conclusion.rule(catalog), strength })
     }
 }
 
 /// Several lines tell of one ending: that the launcher stopped it, then how it ended.
 fn exit<'d>(process: &Process<'d>) -> Option<(Seen<'d>, Exit)> {
     let exits = process
-        .facts
-        .iter()
-        .filter_map(|&seen| if let Says::Exited(exit) = seen.says() { Some((seen, *exit)) } else { None });
+        .facts(Kinds::EXITED)
+        .filter_map(|seen| if let Says::Exited(exit) = seen.says() { Some((seen, *exit)) } else { None });
     exits.reduce(|(first, a), (second, b)| {
         let exit = Exit {
             code: a.code.or(b.code),

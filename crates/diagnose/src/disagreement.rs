@@ -6,8 +6,12 @@ use rootrank_facts::{Accusation, Divergence, Quote, Reason, Says, Side, Stage};
 
 use crate::{
     blame::{Blame, MAX_ROOTS, Named, quotes},
+    conclusions::Conclusion,
     disjoint::{by_size, grouped, sole},
-    job::{Job, Seen, Target},
+    job::Job,
+    kinds::Kinds,
+    logs::Seen,
+    target::Target,
 };
 
 /// Each side's words, and its processes with the line that shows it. Largest first.
@@ -27,7 +31,7 @@ fn sides<'d, K: Hash + Eq + Clone + ToString>(
 /// `None` unless there are two sides.
 pub fn vote<'d>(
     job: &Job<'_, 'd>,
-    rule: &str,
+    rule: Conclusion,
     sides: &Sides,
     group: &str,
     sequence: Option<u64>,
@@ -70,7 +74,7 @@ pub fn vote<'d>(
 /// Messages that themselves say who disagrees with whom.
 pub fn stated<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
     let conflicts: Vec<_> = job
-        .facts()
+        .facts(Kinds::DIFFERS)
         .filter_map(|(process, seen)| {
             if let Says::Differs { what, local, .. } = seen.says() {
                 Some((process, format!("{what} {local}"), seen))
@@ -81,20 +85,21 @@ pub fn stated<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
         .collect();
     if let Some(&(_, _, seen)) = conflicts.first() {
         let title = job.groups.all[job.groups.world].title;
-        let mut blame = vote(job, "job.operation-mismatch", &sides(conflicts.iter().cloned()), title, None)
-            .unwrap_or_else(|| Blame::new(job.rule("job.operation-mismatch"), quotes([seen])));
+        let mut blame =
+            vote(job, Conclusion::OperationMismatch, &sides(conflicts.iter().cloned()), title, None)
+                .unwrap_or_else(|| Blame::new(job.rule(Conclusion::OperationMismatch), quotes([seen])));
         // With two ranks there is no majority, and one of them is wrong.
         if blame.roots.is_empty() && blame.suspects.len() == 2 && job.world_size == Some(2) {
             blame.roots = std::mem::take(&mut blame.suspects);
         }
         return Some(blame);
     }
-    accused(job, Accusation::Misconfigured, "job.setting-differs")
-        .or_else(|| accused(job, Accusation::Mismatched, "job.operation-mismatch"))
+    accused(job, Accusation::Misconfigured, Conclusion::SettingDiffers)
+        .or_else(|| accused(job, Accusation::Mismatched, Conclusion::OperationMismatch))
 }
 
-fn accused<'d>(job: &Job<'_, 'd>, of: Accusation, rule: &str) -> Option<Blame<'d>> {
-    let accusations = job.facts().filter_map(|(process, seen)| match seen.says() {
+fn accused<'d>(job: &Job<'_, 'd>, of: Accusation, rule: Conclusion) -> Option<Blame<'d>> {
+    let accusations = job.facts(Kinds::ACCUSES).filter_map(|(process, seen)| match seen.says() {
         Says::Accuses { peer, of: what } if *what == of => {
             let group = job.processes[process].memberships.last().map_or(job.groups.world, |own| own.0);
             Some((job.resolve(process, peer, Some(group))?, (process, seen)))
@@ -132,8 +137,8 @@ fn accused<'d>(job: &Job<'_, 'd>, of: Accusation, rule: &str) -> Option<Blame<'d
 /// Ranks that wait in one group for different things. With `numbered`, only where they count the same operation.
 pub fn in_waits<'d>(job: &Job<'_, 'd>, numbered: bool) -> Option<Blame<'d>> {
     let mut undecided = None;
-    for (group, waits) in job.groups.waits_by_group() {
-        let waits = waits.into_iter().filter(|waiting| {
+    for &(group, ref waits) in &job.groups.waits_by_group {
+        let waits = waits.iter().filter(|waiting| {
             !waiting.wait.pairwise
                 && waiting.wait.operation.is_some()
                 && job.processes[waiting.process].is_worker()
@@ -168,7 +173,7 @@ pub fn in_waits<'d>(job: &Job<'_, 'd>, numbered: bool) -> Option<Blame<'d>> {
             let sides =
                 sides(waits.iter().map(|waiting| (waiting.process, words(waiting.wait), waiting.seen)));
             let Some(blame) =
-                vote(job, "job.operation-mismatch", &sides, job.groups.all[group].title, sequence)
+                vote(job, Conclusion::OperationMismatch, &sides, job.groups.all[group].title, sequence)
             else {
                 continue;
             };
@@ -185,7 +190,7 @@ pub fn in_waits<'d>(job: &Job<'_, 'd>, numbered: bool) -> Option<Blame<'d>> {
 /// Links do not come up between ranks that differ in some settings.
 pub fn in_settings<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
     job.groups.waits.iter().find(|waiting| waiting.wait.stage != Stage::Execution)?;
-    let settings = job.facts().filter_map(|(process, seen)| match seen.says() {
+    let settings = job.facts(Kinds::SETTING).filter_map(|(process, seen)| match seen.says() {
         Says::Setting(setting) if setting.must_agree => {
             Some((&setting.name, (process, format!("{}={}", setting.name, setting.value), seen)))
         }
@@ -193,7 +198,7 @@ pub fn in_settings<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
     });
     let mut blame = grouped(settings)
         .into_iter()
-        .find_map(|(_, votes)| vote(job, "job.setting-differs", &sides(votes), "", None))?;
+        .find_map(|(_, votes)| vote(job, Conclusion::SettingDiffers, &sides(votes), "", None))?;
     blame.divergence = None;
     Some(blame).filter(|blame| !blame.causes[0].evidence.is_empty())
 }

@@ -27,6 +27,39 @@ impl Sets {
         self.0[a.max(b)] = a.min(b);
         a.min(b)
     }
+
+    /// The values of each set, in the order of the sets' leaders. Each value comes with an item of its set.
+    pub fn sort_out<T: Copy>(&mut self, mut values: Vec<(usize, T)>) -> Sorted<T> {
+        let mut ends = vec![0; self.0.len()];
+        for (item, _) in &mut values {
+            *item = self.find(*item);
+            ends[*item] += 1;
+        }
+        let mut total = 0;
+        for count in &mut ends {
+            total += std::mem::replace(count, total);
+        }
+        let mut sorted: Vec<_> = values.iter().map(|&(_, value)| value).collect();
+        for (leader, value) in values {
+            sorted[ends[leader]] = value;
+            ends[leader] += 1;
+        }
+        ends.insert(0, 0);
+        ends.dedup();
+        Sorted { values: sorted, bounds: ends }
+    }
+}
+
+/// Many short lists in one allocation.
+pub struct Sorted<T> {
+    values: Vec<T>,
+    bounds: Vec<usize>,
+}
+
+impl<T> Sorted<T> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[T]> {
+        self.bounds.windows(2).map(|bounds| &self.values[bounds[0]..bounds[1]])
+    }
 }
 
 /// Items by key, in the order in which the keys first appear.

@@ -1,19 +1,19 @@
 //! Events in the logs of hosts, cards and switches. These hold other jobs' too, so an event counts only near the
 //! failure, on hardware that the job used, and if it was not over by then.
 
-use rootrank_facts::{Category, Confidence, Reason, Role, Says, Scope, Time};
+use rootrank_facts::{Category, Confidence, Fault, Note, Reason, Role, Says, Scope};
 use rustc_hash::FxHashMap;
 
 use crate::{
     blame::{Blame, Candidate, MAX_ROOTS, Named, quotes},
     conduct::{Own, Strength},
     disjoint::{grouped, sole},
-    job::{Job, Part, Seen, Target},
+    job::Job,
+    kinds::Kinds,
+    logs::{Part, Seen},
+    target::Target,
+    zones::{Nearness, Onset, Span},
 };
-
-/// Seconds around the start of the trouble in which an event may have caused it; clocks differ.
-const BEFORE: f64 = 600.0;
-const AFTER: f64 = 300.0;
 
 pub struct Incident<'d> {
     pub own: Own<'d>,
@@ -21,105 +21,151 @@ pub struct Incident<'d> {
     pub process: Option<usize>,
     /// Its time or pid shows that it happened to this job.
     is_tied: bool,
+    /// Its time shows that only if its log is so many seconds ahead of the job's.
+    assumed_ahead: Option<f64>,
+}
+
+impl Incident<'_> {
+    fn is_at(&self, job: &Job, target: &Target) -> bool {
+        let is_on_host = self.host.is_some() && self.host == job.host_of(target);
+        match (target, self.process) {
+            (Target::Process(root), Some(process)) => *root == process,
+            (Target::Process(_), None) => is_on_host && self.own.rule.scope() != Scope::Device,
+            _ => is_on_host,
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct Incidents<'d> {
     pub all: Vec<Incident<'d>>,
     by_process: FxHashMap<usize, Vec<usize>>,
-    /// When the trouble began at the earliest, and at the latest.
-    onset: Option<(Time, Time)>,
+    onset: Onset,
+    clearings: FxHashMap<Alarm<'d>, Vec<Seen<'d>>>,
+    /// For each log in which an event names a process of the job, the seconds that it is ahead of the job's logs.
+    ahead: FxHashMap<u32, f64>,
+    /// Those that are near the failure only if their log is so many seconds ahead.
+    hours_off: Vec<(Incident<'d>, f64)>,
     has_job: bool,
     has_failed: bool,
 }
 
-/// The range of the moments at which each host first saw trouble.
-fn onset(job: &Job) -> Option<(Time, Time)> {
-    let end = job.conduct.iter().filter_map(|conduct| conduct.last_time).max();
-    let waits = job.groups.waits.iter().filter_map(|waiting| {
-        let began =
-            || Some(waiting.seen.time.or(end)?.plus(-crate::timing::limit(job, waiting).unwrap_or(0.0)));
-        Some((waiting.process, job.logs.dated(waiting.wait.since).or_else(began)?))
-    });
-    let others = job.conduct.iter().enumerate().flat_map(|(process, conduct)| {
-        let seen = conduct
-            .own
-            .iter()
-            .chain(&conduct.stops)
-            .map(|own| own.seen)
-            .chain(conduct.victim)
-            .chain(conduct.exit.map(|exit| exit.0));
-        seen.filter_map(move |seen| Some((process, seen.time?)))
-    });
-    let times: Vec<_> =
-        waits.chain(others).filter_map(|(process, time)| job.common_time(process, Some(time))).collect();
-    let first = times.iter().min().copied().or(end)?;
-    // Without a common clock, the earliest time may be that of the host that is most behind.
-    let spread = if job.offsets.is_empty() {
-        times.iter().copied().filter(|time| time.since(first) < BEFORE * 2.0).max()
-    } else {
-        None
-    };
-    Some((first, spread.unwrap_or(first)))
+/// What a clearing must share with its event, which may be in an older file: host (or file), card, and rule.
+type Alarm<'d> = (Result<usize, u32>, Option<u32>, Option<&'d str>, &'d str);
+
+fn alarm<'d>(job: &Job, part: Part<'d>, fault: &'d Fault) -> Alarm<'d> {
+    let who = &part.stream.who;
+    (job.hosts.of(part).ok_or(part.file), who.device, who.bus.as_deref(), &*fault.rule)
 }
 
 impl<'d> Incidents<'d> {
     pub fn new(job: &Job<'_, 'd>) -> Self {
+        let has_job = job.processes.iter().any(|process| process.is_worker() || !process.kinds.is_empty());
+        let parts = || {
+            job.logs.of_machines.iter().copied().filter(|part| part.kinds.has(Kinds::FAULT | Kinds::CLEARED))
+        };
+        if parts().next().is_none() {
+            return Self { has_job, ..Self::default() };
+        }
         let has_failed = job
             .conduct
             .iter()
             .any(|conduct| !conduct.is_silent() || conduct.exit.is_some() || !conduct.stops.is_empty());
-        let has_job = job.processes.iter().any(|process| process.is_worker() || !process.facts.is_empty());
-        let mut incidents = Self { onset: onset(job), has_job, has_failed, ..Self::default() };
-        let by_pid: FxHashMap<_, _> = grouped(
-            job.processes.iter().enumerate().filter_map(|(index, process)| Some((process.who.pid?, index))),
-        )
-        .into_iter()
-        .collect();
-        for part in job.logs.parts().filter(|part| !part.log.source.belongs_to_job()) {
+        let mut incidents = Self { onset: Onset::new(job), has_job, has_failed, ..Self::default() };
+        let pids =
+            job.processes.iter().enumerate().filter_map(|(index, process)| Some((process.who.pid?, index)));
+        let by_pid: FxHashMap<_, _> = grouped(pids).into_iter().collect();
+        let mut causes = Vec::new();
+        for part in parts() {
             let (host, process, has_pid) = locate(job, part, &by_pid);
             for seen in job.logs.facts(part) {
+                if let Says::Cleared(fault) = seen.says() {
+                    incidents.clearings.entry(alarm(job, part, fault)).or_default().push(seen);
+                }
                 let Some((_, rule)) = seen.fault(job.catalog).filter(|(_, rule)| rule.role == Role::Cause)
                 else {
                     continue;
                 };
-                let is_timely = incidents.is_timely(job, part, seen, host);
-                if is_timely != Some(false) || (has_pid && rule.scope() == Scope::Process) {
-                    let own = Own {
-                        seen,
-                        rule,
-                        strength: if rule.weak { Strength::Weak } else { Strength::Strong },
-                    };
-                    incidents.all.push(Incident {
-                        own,
+                let process = process.filter(|_| rule.scope() != Scope::Host);
+                causes.push((
+                    part,
+                    Incident {
+                        own: Own::new(seen, rule),
                         host,
-                        process: process.filter(|_| rule.scope() != Scope::Host),
-                        is_tied: has_pid || is_timely == Some(true),
-                    });
+                        process,
+                        is_tied: has_pid,
+                        assumed_ahead: None,
+                    },
+                ));
+                let span = seen.time().filter(|_| has_pid).map(|time| Span {
+                    first: time,
+                    last: time,
+                    cleared: None,
+                    host,
+                });
+                if let Some(ahead) = span.and_then(|span| incidents.onset.ahead_by(job, span)) {
+                    let known = incidents.ahead.entry(part.file).or_insert(ahead);
+                    *known = if ahead.abs() < known.abs() { ahead } else { *known };
                 }
             }
         }
-        incidents.by_process = grouped(
-            incidents.all.iter().enumerate().filter_map(|(index, incident)| Some((incident.process?, index))),
-        )
-        .into_iter()
-        .collect();
+        causes.into_iter().for_each(|(part, incident)| incidents.admit(job, part, incident));
+        let at_processes =
+            incidents.all.iter().enumerate().filter_map(|(index, incident)| Some((incident.process?, index)));
+        incidents.by_process = grouped(at_processes).into_iter().collect();
         incidents
     }
 
-    /// `None` if times are missing.
-    pub fn is_timely(&self, job: &Job, part: Part<'d>, seen: Seen<'d>, host: Option<usize>) -> Option<bool> {
-        let Says::Fault(fault) = seen.says() else { return None };
-        let cleared = job.logs.facts(part).find(|other| {
-            matches!(other.says(), Says::Cleared(over) if over.rule == fault.rule) && seen.precedes(other)
+    fn admit(&mut self, job: &Job, part: Part<'d>, incident: Incident<'d>) {
+        match self.nearness(job, part, incident.own.seen, incident.host) {
+            Nearness::Near => self.all.push(Incident { is_tied: true, ..incident }),
+            Nearness::Untimed => self.all.push(incident),
+            _ if incident.is_tied && incident.own.rule.scope() == Scope::Process => self.all.push(incident),
+            Nearness::NearInUtc(ahead) => {
+                self.all.push(Incident { is_tied: true, assumed_ahead: Some(ahead), ..incident })
+            }
+            Nearness::HoursOff(ahead) => self.hours_off.push((incident, ahead)),
+            Nearness::Far => {}
+        }
+    }
+
+    fn nearness(&self, job: &Job, part: Part<'d>, seen: Seen<'d>, host: Option<usize>) -> Nearness {
+        let Says::Fault(fault) = seen.says() else { return Nearness::Untimed };
+        let clearings = self.clearings.get(&alarm(job, part, fault)).into_iter().flatten();
+        let cleared = clearings.filter(|other| seen.precedes(other)).min_by_key(|other| other.time());
+        let nearness = seen.time().map_or(Nearness::Untimed, |first| {
+            let last = job.logs.dated(fault.until).unwrap_or(first);
+            let span = Span { first, last, cleared: cleared.and_then(Seen::time), host };
+            self.onset.nearness(job, fault, span, self.ahead.get(&part.file).copied())
         });
-        let Some(((first, last), time)) = self.onset.zip(seen.time) else { return cleared.map(|_| false) };
-        let offset = host.and_then(|host| job.offsets.get(&host)).copied().unwrap_or(0.0);
-        let (time, until) = (time.plus(-offset), job.logs.dated(fault.until).unwrap_or(time).plus(-offset));
-        let was_over = cleared
-            .and_then(|cleared| cleared.time)
-            .is_some_and(|over| first.since(over.plus(-offset)) > 60.0);
-        Some(!was_over && first.since(until) < BEFORE && time.since(last) < AFTER)
+        if nearness == Nearness::Untimed && cleared.is_some() { Nearness::Far } else { nearness }
+    }
+
+    pub fn may_be_related(&self, job: &Job, part: Part<'d>, seen: Seen<'d>, host: Option<usize>) -> bool {
+        !matches!(self.nearness(job, part, seen, host), Nearness::Far | Nearness::HoursOff(_))
+    }
+
+    /// An answer that rests on a guess at a zone is not certain. A weaker guess only adds a possible cause.
+    pub fn weigh_zones(&self, job: &Job, blame: &mut Blame<'d>) {
+        let note = |incident: &Incident, ahead: f64| Note::OtherZone {
+            hours: ahead / 3600.0,
+            quote: incident.own.seen.quote(),
+        };
+        let mut assumed = self.all.iter().filter_map(|incident| Some((incident, incident.assumed_ahead?)));
+        if let Some((incident, ahead)) =
+            assumed.find(|(incident, _)| blame.causes[0].evidence.contains(&incident.own.seen.quote()))
+        {
+            blame.confidence = blame.confidence.min(Confidence::Medium);
+            blame.notes.push(note(incident, ahead));
+        } else if let [root] = &blame.roots[..]
+            && blame.causes[0].rule.derived
+            && let Some((incident, ahead)) = self.hours_off.iter().find(|(incident, _)| {
+                incident.own.strength == Strength::Strong && incident.is_at(job, &root.target)
+            })
+        {
+            blame.causes.push(Candidate { rule: incident.own.rule, evidence: quotes([incident.own.seen]) });
+            blame.notes.push(note(incident, *ahead));
+        }
     }
 
     /// Those that make a process a culprit. One that went on to wait for others was not stopped by its event.
@@ -141,18 +187,9 @@ impl<'d> Incidents<'d> {
 
     /// Those at a root that was found by other means: its own, and its host's.
     pub fn at(&self, job: &Job, target: &Target) -> Vec<Own<'d>> {
-        let host = job.host_of(target);
-        let is_there = |incident: &&Incident| match (target, incident.process) {
-            (Target::Process(root), Some(process)) => *root == process,
-            (Target::Process(_), None) => {
-                host.is_some() && incident.host == host && incident.own.rule.scope() != Scope::Device
-            }
-            _ => host.is_some() && incident.host == host,
-        };
         self.all
             .iter()
-            .filter(|incident| incident.is_tied)
-            .filter(is_there)
+            .filter(|incident| incident.is_tied && incident.is_at(job, target))
             .map(|incident| incident.own)
             .collect()
     }
@@ -231,7 +268,7 @@ fn locate(
         job.on_host(host?)
             .iter()
             .copied()
-            .find(|&process| who.bus.is_some() && job.processes[process].who.bus == who.bus)
+            .find(|&process| who.bus.is_some() && job.processes[process].who.bus == who.bus.as_deref())
     };
     let process = with_bus().or(with_pid).or_else(|| job.on_card(host?, who.device?));
     (process.and_then(|process| job.processes[process].host).or(host), process, with_pid.is_some())

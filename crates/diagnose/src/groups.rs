@@ -1,12 +1,53 @@
 //! The groups of a job, and which one each wait was in.
 
-use rootrank_facts::{Group, Says, Stage, Time, Wait};
+use std::cell::OnceCell;
+
+use rootrank_facts::{Group, Join, Says, Stage, Time, Wait};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     disjoint::{Sets, grouped, sole},
-    job::{Process, Seen},
+    kinds::Kinds,
+    logs::Seen,
+    process::Process,
 };
+
+/// Processes by their number in a group, in that order.
+#[derive(Clone, Default)]
+pub struct Members(Vec<(u32, u32)>);
+
+impl Members {
+    pub fn get(&self, member: u32) -> Option<usize> {
+        // Most groups are complete, so that a number is its own position.
+        let direct = self.0.get(member as usize).filter(|known| known.0 == member);
+        let found =
+            direct.or_else(|| Some(&self.0[self.0.binary_search_by_key(&member, |known| known.0).ok()?]));
+        found.map(|known| known.1 as usize)
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (u32, usize)> {
+        self.0.iter().map(|&(member, process)| (member, process as usize))
+    }
+
+    pub fn processes(&self) -> impl Iterator<Item = usize> {
+        self.iter().map(|(_, process)| process)
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+}
+
+/// Of two processes with one number, the first counts.
+impl FromIterator<(u32, usize)> for Members {
+    fn from_iter<I: IntoIterator<Item = (u32, usize)>>(members: I) -> Self {
+        let mut members: Vec<_> =
+            members.into_iter().map(|(member, process)| (member, process as u32)).collect();
+        members.sort_by_key(|known| known.0);
+        members.dedup_by_key(|known| known.0);
+        Self(members)
+    }
+}
 
 #[derive(Default)]
 pub struct GroupOf<'d> {
@@ -16,8 +57,8 @@ pub struct GroupOf<'d> {
     pub size: Option<u32>,
     /// Its members' numbers are their job-wide ranks.
     pub is_world: bool,
-    /// Processes by their number in the group.
-    pub members: FxHashMap<u32, usize>,
+
+    pub members: Members,
     /// When its creation ended, for the members that say.
     pub completed: Vec<(usize, Time)>,
 }
@@ -37,8 +78,12 @@ pub struct Groups<'d> {
     pub world: usize,
     /// In the order of their processes.
     pub waits: Vec<Waiting<'d>>,
-    /// Only names that one group has.
-    by_name: FxHashMap<&'d str, Option<usize>>,
+    /// For each process, and one past the last, where its waits begin.
+    wait_starts: Vec<u32>,
+    /// The waits of each group, one for each process: its oldest.
+    pub waits_by_group: Vec<(usize, Vec<Waiting<'d>>)>,
+    /// Only names that one group has. Most jobs never need it.
+    by_name: OnceCell<FxHashMap<&'d str, Option<usize>>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -56,89 +101,95 @@ impl<'d> Groups<'d> {
         groups.read_joins(processes, world_size);
         groups.read_member_lists(processes);
         groups.add_world(processes, world_size);
-        for (index, group) in groups.all.iter().enumerate() {
-            for name in group.name.into_iter().chain(group.id) {
-                groups.by_name.entry(name).and_modify(|known| *known = None).or_insert(Some(index));
-            }
-        }
         groups.place_waits(processes);
+        groups.waits_by_group = groups.oldest_waits();
         groups
+    }
+
+    fn with_name(&self, name: &str) -> Option<usize> {
+        let by_name = self.by_name.get_or_init(|| {
+            let mut by_name = FxHashMap::default();
+            for (index, group) in self.all.iter().enumerate() {
+                for name in group.name.into_iter().chain(group.id) {
+                    by_name.entry(name).and_modify(|known| *known = None).or_insert(Some(index));
+                }
+            }
+            by_name
+        });
+        *by_name.get(name)?
     }
 
     fn read_joins(&mut self, processes: &mut [Process<'d>], world_size: Option<u32>) {
         let (mut sets, mut items, mut joins) = (Sets::default(), FxHashMap::default(), Vec::new());
         for (index, process) in processes.iter().enumerate().filter(|(_, process)| !process.shared) {
-            let own = || {
-                process.facts.iter().filter_map(|seen| {
-                    if let Says::Joined(join) = seen.says() { Some(&**join) } else { None }
-                })
-            };
-            for join in own() {
+            for join in process.joins() {
                 // A time-out names its group more briefly than the creation did.
-                let fuller = own().find(|other| {
-                    other.group.name == join.group.name
-                        && other.group.name.is_some()
-                        && (other.leader.is_some() || other.group.id.is_some())
-                });
-                let full =
-                    fuller.filter(|_| join.leader.is_none() && join.group.id.is_none()).unwrap_or(join);
+                let is_brief = |join: &Join| join.leader.is_none() && join.group.id.is_none();
+                let full = if is_brief(join) && join.group.name.is_some() {
+                    process
+                        .joins()
+                        .find(|other| !is_brief(other) && other.group.name == join.group.name)
+                        .unwrap_or(join)
+                } else {
+                    join
+                };
                 let name = full.group.name.as_deref().map(|name| Key::Name(name, full.leader.as_deref()));
-                let keys = [
-                    full.group.id.as_deref().map(Key::Id),
-                    name.filter(|_| full.leader.is_some() || full.group.id.is_none()),
-                ];
-                let mut item = |key| *items.entry(key).or_insert_with(|| sets.add());
-                let found: Vec<_> = keys.into_iter().flatten().map(&mut item).collect();
+                let id = full.group.id.as_deref().map(Key::Id);
+                let name = name.filter(|_| full.leader.is_some() || id.is_none());
                 let unnamed =
-                    (found.is_empty() && Some(join.size) == world_size).then(|| item(Key::Size(join.size)));
-                joins.extend(
-                    found
-                        .into_iter()
-                        .reduce(|a, b| sets.join(a, b))
-                        .or(unnamed)
-                        .map(|item| (item, (index, join))),
-                );
+                    (id.or(name).is_none() && Some(join.size) == world_size).then_some(Key::Size(join.size));
+                let found =
+                    [id, name, unnamed].map(|key| Some(*items.entry(key?).or_insert_with(|| sets.add())));
+                let item = found.into_iter().flatten().reduce(|a, b| sets.join(a, b));
+                joins.extend(item.map(|item| (item, (index, join))));
             }
         }
-        for (_, joins) in grouped(joins.into_iter().map(|(item, join)| (sets.find(item), join))) {
-            let mut group = GroupOf::default();
-            for (index, join) in joins {
+        drop(items);
+        for joins in sets.sort_out(joins).iter() {
+            let members = joins.iter().map(|&(index, join)| (join.member, index)).collect();
+            let mut group =
+                GroupOf { members, completed: Vec::with_capacity(joins.len()), ..GroupOf::default() };
+            for &(index, join) in joins {
                 (group.name, group.id) =
                     (group.name.or(join.group.name.as_deref()), group.id.or(join.group.id.as_deref()));
                 group.size = group.size.max(Some(join.size));
-                group.members.entry(join.member).or_insert(index);
                 group.completed.extend(join.completed.map(|time| (index, time)));
                 if processes[index].memberships.last().is_none_or(|last| last.0 != self.all.len()) {
                     processes[index].memberships.push((self.all.len(), join.member));
                 }
             }
             group.title = group.name.or(group.id).unwrap_or("world");
-            let is_by_rank =
-                group.members.iter().all(|(&member, &index)| processes[index].who.rank == Some(member));
-            group.is_world = group.size == world_size && is_by_rank;
+            group.is_world = group.size == world_size
+                && group.members.iter().all(|(member, index)| processes[index].who.rank == Some(member));
             self.all.push(group);
         }
     }
 
     fn read_member_lists(&mut self, processes: &mut [Process<'d>]) {
+        let lists =
+            processes.iter().flat_map(|process| process.facts(Kinds::MEMBERS)).filter_map(|seen| match seen
+                .says()
+            {
+                Says::Members { group, ranks } => Some((group.name.as_deref()?, ranks)),
+                _ => None,
+            });
+        let lists = grouped(lists);
+        if lists.is_empty() {
+            return;
+        }
         let by_rank: FxHashMap<_, _> = processes
             .iter()
             .enumerate()
             .filter_map(|(index, process)| Some((process.who.rank?, index)))
             .collect();
-        let lists =
-            processes.iter().flat_map(|process| &process.facts).filter_map(|seen| match seen.says() {
-                Says::Members { group, ranks } => Some((group.name.as_deref()?, ranks)),
-                _ => None,
-            });
-        for (name, lists) in grouped(lists.collect::<Vec<_>>()) {
-            let members: FxHashMap<_, _> = (0..)
+        for (name, lists) in lists {
+            let members: Members = (0..)
                 .zip(lists[0])
                 .filter_map(|(member, rank)| Some((member, *by_rank.get(rank)?)))
                 .collect();
             members
                 .iter()
-                .for_each(|(&member, &index)| processes[index].memberships.push((self.all.len(), member)));
+                .for_each(|(member, index)| processes[index].memberships.push((self.all.len(), member)));
             self.all.push(GroupOf {
                 title: name,
                 name: Some(name),
@@ -157,19 +208,19 @@ impl<'d> Groups<'d> {
         });
         let ranks =
             processes.iter().enumerate().filter_map(|(index, process)| Some((process.who.rank?, index)));
-        self.all[self.world].members.extend(ranks);
-        let all = self.all[self.world].members.clone();
-        self.all
-            .iter_mut()
-            .filter(|group| group.is_world && group.members.len() < all.len())
-            .for_each(|group| group.members.clone_from(&all));
+        let all: Members = ranks.rev().chain(self.all[self.world].members.iter()).collect();
+        for group in self.all.iter_mut().filter(|group| group.is_world && group.members.count() < all.count())
+        {
+            group.members.clone_from(&all);
+        }
+        self.all[self.world].members = all;
     }
 
     /// The group that this process means by a name or id.
     pub fn named(&self, process: &Process, name: &str) -> Option<usize> {
         let mut own = process.memberships.iter().map(|&(group, _)| group);
         own.rfind(|&group| self.all[group].name == Some(name) || self.all[group].id == Some(name))
-            .or_else(|| *self.by_name.get(name)?)
+            .or_else(|| self.with_name(name))
     }
 
     pub fn meant_by(&self, process: &Process, group: &Group) -> Option<usize> {
@@ -179,6 +230,7 @@ impl<'d> Groups<'d> {
 
     fn place_waits(&mut self, processes: &[Process<'d>]) {
         for (index, process) in processes.iter().enumerate() {
+            self.wait_starts.push(self.waits.len() as u32);
             for (seen, wait) in process.waits() {
                 let newest = || {
                     process.memberships.iter().map(|&(group, _)| group).max_by_key(|&group| {
@@ -217,6 +269,7 @@ impl<'d> Groups<'d> {
                 });
             }
         }
+        self.wait_starts.push(self.waits.len() as u32);
         self.infer_named(processes);
         let mut unnamed: Vec<_> = self
             .waits
@@ -237,8 +290,8 @@ impl<'d> Groups<'d> {
         let fitting = |waits: &[usize]| -> Vec<usize> {
             let fits = |group: usize| {
                 waits.iter().map(|&index| &self.waits[index]).all(|waiting| {
-                    waiting.wait.member.and_then(|member| self.all[group].members.get(&member))
-                        == Some(&waiting.process)
+                    waiting.wait.member.and_then(|member| self.all[group].members.get(member))
+                        == Some(waiting.process)
                 })
             };
             processes[self.waits[waits[0]].process]
@@ -257,6 +310,7 @@ impl<'d> Groups<'d> {
             let group = known.unwrap_or_else(|| {
                 let members = waits
                     .iter()
+                    .rev()
                     .filter_map(|&index| Some((self.waits[index].wait.member?, self.waits[index].process)))
                     .collect();
                 self.all.push(GroupOf { members, ..GroupOf::default() });
@@ -268,12 +322,10 @@ impl<'d> Groups<'d> {
     }
 
     pub fn waits_of(&self, process: usize) -> &[Waiting<'d>] {
-        let start = self.waits.partition_point(|waiting| waiting.process < process);
-        &self.waits[start..start + self.waits[start..].partition_point(|waiting| waiting.process == process)]
+        &self.waits[self.wait_starts[process] as usize..self.wait_starts[process + 1] as usize]
     }
 
-    /// The waits of each group, one for each process: its oldest.
-    pub fn waits_by_group(&self) -> Vec<(usize, Vec<Waiting<'d>>)> {
+    fn oldest_waits(&self) -> Vec<(usize, Vec<Waiting<'d>>)> {
         let mut groups = grouped(self.waits.iter().filter_map(|waiting| Some((waiting.group?, *waiting))));
         for (_, waits) in &mut groups {
             waits.sort_by_key(|waiting| {

@@ -1,13 +1,14 @@
 //! Joins the names of each host: host name, address, container, node folder, serial number.
 
-use std::net::IpAddr;
+use std::{borrow::Cow, net::IpAddr};
 
 use rootrank_facts::{Says, Source};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    disjoint::{Sets, grouped, sole},
-    job::{Logs, Part},
+    annexes,
+    disjoint::Sets,
+    logs::{Logs, Part},
 };
 
 /// In the order of preference for showing a host.
@@ -20,9 +21,11 @@ enum Kind {
     Container,
     Address,
     Serial,
+    /// The folder of its controller or switch.
+    Annex,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Hosts {
     sets: Sets,
     /// For each item of `sets`, its leader; kept current so that look-ups need no mutation.
@@ -30,56 +33,93 @@ pub struct Hosts {
     /// For each leader, sorted.
     names: Vec<Vec<(Kind, String)>>,
     by_name: FxHashMap<String, usize>,
-    /// For each log, the host of its streams that name none.
-    defaults: Vec<Option<usize>>,
+    /// For each stream, an item of its host.
+    of_parts: Vec<Option<u32>>,
     /// Addresses that several hosts call their own, as a container bridge's is.
     pub shared_addresses: FxHashSet<String>,
 }
 
 fn is_address(name: &str) -> bool {
-    name.parse::<IpAddr>().is_ok()
+    (name.starts_with(|c: char| c.is_ascii_digit()) || name.contains(':')) && name.parse::<IpAddr>().is_ok()
 }
 
 /// Host names compare by their first label, without case.
-fn key(name: &str) -> String {
-    if is_address(name) { name.into() } else { name.split('.').next().unwrap_or(name).to_ascii_lowercase() }
+fn key(name: &str) -> Cow<'_, str> {
+    let label = name.split_once('.').map_or(name, |(label, _)| label);
+    match () {
+        _ if is_address(name) => name.into(),
+        _ if label.bytes().any(|byte| byte.is_ascii_uppercase()) => label.to_ascii_lowercase().into(),
+        _ => label.into(),
+    }
 }
 
 impl Hosts {
     pub fn new(logs: &Logs) -> Self {
         let mut hosts = Self { shared_addresses: shared_addresses(logs), ..Self::default() };
-        let parts: Vec<_> = logs.parts().collect();
-        let own: Vec<_> = parts.iter().map(|&part| hosts.read_names(part)).collect();
-        let named = parts.iter().zip(&own).filter_map(|(part, &host)| Some((*part, host?)));
-        let by_folder = grouped(named.map(|(part, host)| (part.log.folder.as_str(), (part, host))));
-        let by_folder: FxHashMap<_, _> = by_folder.into_iter().collect();
-        let mut folders = FxHashMap::default();
-        for log in logs.all.iter().filter(|log| log.node.is_some()) {
-            let named = by_folder.get(log.folder.as_str()).map_or(&[][..], Vec::as_slice);
-            folders.entry(log.folder.as_str()).or_insert_with(|| {
-                hosts.read_folder(log.node.as_deref().unwrap_or(""), log.folder.starts_with('@'), named)
-            });
+        let mut with_serial = Vec::new();
+        let mut named = Vec::new();
+        for part in &logs.parts {
+            let host = hosts.read_names(*part);
+            hosts.of_parts.push(host.map(|host| host as u32));
+            named.extend(host.map(|host| (part, host)));
+            with_serial.extend(part.stream.who.serial.is_some().then_some(*part));
         }
-        hosts.defaults = logs
-            .all
-            .iter()
-            .map(|log| {
-                let (folder, has_job_wide_console) =
-                    folders.get(log.folder.as_str()).copied().unwrap_or((None, false));
-                let is_elsewhere = has_job_wide_console && log.source != Source::Library;
-                hosts.named_in_path(&log.path, log.source).or(folder.filter(|_| !is_elsewhere))
-            })
-            .collect();
-        hosts.join_by_serial(&parts);
+        named.sort_by_key(|(part, _)| part.folder);
+        let mut folders = vec![None; logs.all.len()];
+        let is_annex = annexes::find(logs, &with_serial);
+        let mut strays = Vec::new();
+        for wanted in [false, true] {
+            for (log, &folder) in
+                logs.all.iter().zip(&logs.folders).filter(|(_, folder)| is_annex[**folder as usize] == wanted)
+            {
+                let (Some(node), None) = (&log.node, folders[folder as usize]) else { continue };
+                folders[folder as usize] = Some(if wanted {
+                    let host = hosts.item_named(node).unwrap_or_else(|| {
+                        hosts.names.push(vec![(Kind::Annex, node.to_string())]);
+                        strays.push((*log, hosts.names.len() - 1));
+                        hosts.sets.add()
+                    });
+                    (Some(host), false)
+                } else {
+                    let named = &named[named.partition_point(|(part, _)| part.folder < folder)..];
+                    let named = &named[..named.partition_point(|(part, _)| part.folder == folder)];
+                    hosts.read_folder(node, log.folder.starts_with('@'), named)
+                });
+            }
+        }
+        let of_file = |hosts: &Self, part: &Part| {
+            let (folder, has_job_wide_console) = folders[part.folder as usize].unwrap_or((None, false));
+            let is_elsewhere = has_job_wide_console && part.log.source != Source::Library;
+            hosts.named_in_path(&part.log.path, part.log.source).or(folder.filter(|_| !is_elsewhere))
+        };
+        for parts in logs.parts.chunk_by(|a, b| a.file == b.file) {
+            let default = of_file(&hosts, &parts[0]).map(|host| host as u32);
+            for part in parts {
+                let host = &mut hosts.of_parts[part.position as usize];
+                *host = host.or(default);
+            }
+        }
+        hosts.join_by_serial(&with_serial);
+        for (log, host) in strays {
+            let has_own = with_serial.iter().any(|part| part.log.folder == log.folder);
+            let serial = annexes::serial_beside(logs, &with_serial, log).filter(|_| !has_own);
+            if let Some(machine) = serial.and_then(|part| hosts.of_parts[part.position as usize]) {
+                hosts.join(host, machine as usize);
+            }
+        }
         hosts.settle();
         hosts
     }
 
+    fn item_named(&self, name: &str) -> Option<usize> {
+        self.by_name.get(name).or_else(|| self.by_name.get(&*key(name))).copied()
+    }
+
     fn item(&mut self, kind: Kind, name: &str) -> usize {
-        let (sets, names) = (&mut self.sets, &mut self.names);
-        let item = *self.by_name.entry(key(name)).or_insert_with(|| {
-            names.push(Vec::new());
-            sets.add()
+        let item = self.item_named(name).unwrap_or_else(|| {
+            self.by_name.insert(key(name).into(), self.names.len());
+            self.names.push(Vec::new());
+            self.sets.add()
         });
         let leader = self.sets.find(item);
         if !self.names[leader].iter().any(|known| known.0 == kind && known.1 == name) {
@@ -111,28 +151,28 @@ impl Hosts {
             address.map(|name| (Kind::Address, name)),
             who.container.as_ref().map(|name| (Kind::Container, name)),
         ];
-        let items: Vec<_> = names.into_iter().flatten().map(|(kind, name)| self.item(kind, name)).collect();
+        let mut items =
+            names.map(|name| name.map(|(kind, name)| self.item(kind, name))).into_iter().flatten();
         // A launcher's pod speaks of other hosts under its own label.
-        let certain = if part.stream.speaks { items.len() } else { items.len().min(1) };
-        items[..certain].iter().copied().reduce(|a, b| self.join(a, b))
+        if part.stream.speaks { items.reduce(|a, b| self.join(a, b)) } else { items.next() }
     }
 
     /// The host of a node's folder, and whether its console speaks for several hosts.
     /// A name `is_given` if the user or the scheduler gave it for the node.
-    fn read_folder(&mut self, name: &str, is_given: bool, named: &[(Part, usize)]) -> (Option<usize>, bool) {
+    fn read_folder(&mut self, name: &str, is_given: bool, named: &[(&Part, usize)]) -> (Option<usize>, bool) {
         let mut distinct = |is_wanted: &dyn Fn(&Part) -> bool| {
-            let hosts: FxHashSet<_> = named
-                .iter()
-                .filter(|(part, _)| is_wanted(part))
-                .map(|&(_, host)| self.sets.find(host))
-                .collect();
-            (hosts.len() > 1, sole(hosts))
+            let mut hosts =
+                named.iter().filter(|(part, _)| is_wanted(part)).map(|&(_, host)| self.sets.find(host));
+            let first = hosts.next();
+            let has_several = hosts.any(|host| Some(host) != first);
+            (has_several, first.filter(|_| !has_several))
         };
         let library = distinct(&|part| part.log.source == Source::Library && part.stream.speaks);
         let console = distinct(&|part| {
             part.log.source == Source::Console && (part.stream.speaks || part.stream.who.host.is_some())
         });
         let kernel = distinct(&|part| part.log.source == Source::Kernel);
+        let inference = distinct(&|part| part.log.source == Source::Inference);
         if library.0 {
             return (None, true);
         }
@@ -141,17 +181,18 @@ impl Hosts {
             name.into(),
         )]);
         let mut host = self.sets.add();
-        for known in [library.1, console.1, kernel.1.filter(|_| !console.0 || library.1.is_some())]
-            .into_iter()
-            .flatten()
+        for known in
+            [library.1, inference.1, console.1, kernel.1.filter(|_| !console.0 || library.1.is_some())]
+                .into_iter()
+                .flatten()
         {
             host = self.join(host, known);
         }
         if !name.is_empty() {
-            match self.by_name.get(&key(name)).copied() {
+            match self.item_named(name) {
                 Some(namesake) if self.can_be_one(host, namesake) => host = self.join(host, namesake),
                 Some(_) => {}
-                None => drop(self.by_name.insert(key(name), host)),
+                None => drop(self.by_name.insert(key(name).into(), host)),
             }
         }
         let is_namesake =
@@ -161,9 +202,12 @@ impl Hosts {
 
     /// `n1/train.log`, `n1.dmesg`, `dmesg-n1.txt`.
     fn named_in_path(&self, path: &str, source: Source) -> Option<usize> {
+        if !matches!(source, Source::Console | Source::Kernel) {
+            return None;
+        }
         let mut parts = path.rsplit(['/', '!']);
         let (file, folder) = (parts.next()?, parts.next());
-        let known = |name: &str| self.by_name.get(&key(name)).copied();
+        let known = |name: &str| self.item_named(name);
         let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
         let mut endings = stem.match_indices(['-', '_', '.']).map(|(at, _)| &stem[at + 1..]);
         let is_name = |&host: &usize| {
@@ -171,21 +215,20 @@ impl Hosts {
         };
         match source {
             Source::Console => known(stem).filter(is_name).or_else(|| known(folder?)),
-            Source::Kernel => known(stem).or_else(|| endings.find_map(known)),
-            _ => None,
+            _ => known(stem).or_else(|| endings.find_map(known)),
         }
     }
 
     /// A controller's and a switch's logs name their machine only by a serial number.
     fn join_by_serial(&mut self, parts: &[Part]) {
-        for part in parts.iter().filter(|part| part.stream.who.serial.is_some()) {
+        for part in parts {
             let more =
                 part.stream.facts.iter().filter_map(|fact| {
                     if let Says::Is(who) = &fact.says { who.serial.as_ref() } else { None }
                 });
             for serial in part.stream.who.serial.iter().chain(more) {
                 let item = self.item(Kind::Serial, serial);
-                self.defaults[part.index].map(|host| self.join(host, item));
+                self.of_parts[part.position as usize].map(|host| self.join(host as usize, item));
             }
         }
     }
@@ -216,21 +259,17 @@ impl Hosts {
     }
 
     pub fn named(&self, name: &str) -> Option<usize> {
-        let exact = self.by_name.get(name).or_else(|| self.by_name.get(&key(name)));
         // `n1-ib` is n1 on another network.
         let by_interface = || {
             ["-ib", "-ib0", "-hsn", "-eth", "-opa"]
                 .iter()
-                .find_map(|ending| self.by_name.get(key(name).strip_suffix(ending)?))
+                .find_map(|ending| self.item_named(key(name).strip_suffix(ending)?))
         };
-        exact.or_else(by_interface).map(|&item| self.leaders[item])
+        self.item_named(name).or_else(by_interface).map(|item| self.leaders[item])
     }
 
     pub fn of(&self, part: Part) -> Option<usize> {
-        let who = &part.stream.who;
-        let own =
-            [&who.host, &who.address, &who.container].into_iter().flatten().find_map(|name| self.named(name));
-        own.or(self.defaults[part.index].map(|item| self.leaders[item]))
+        self.of_parts[part.position as usize].map(|item| self.leaders[item as usize])
     }
 
     /// Empty for a folder that has no name.
@@ -240,8 +279,8 @@ impl Hosts {
 
     pub fn aliases(&self, host: usize) -> Vec<String> {
         let mut aliases: Vec<String> = Vec::new();
-        for (_, name) in &self.names[host] {
-            if name != self.name(host) && !aliases.contains(name) {
+        for (kind, name) in &self.names[host] {
+            if *kind != Kind::Annex && name != self.name(host) && !aliases.contains(name) {
                 aliases.push(name.clone());
             }
         }
@@ -250,7 +289,7 @@ impl Hosts {
 
     /// Whether the logs reveal the host, and not only a folder.
     pub fn is_revealed(&self, host: usize) -> bool {
-        self.names[host].iter().any(|known| known.0 != Kind::Folder)
+        self.names[host].iter().any(|known| !matches!(known.0, Kind::Folder | Kind::Annex))
     }
 
     /// A name that a scheduler knows: no folder, address, pod or container.
@@ -285,7 +324,7 @@ pub fn plain_name(name: &str) -> Option<String> {
 fn shared_addresses(logs: &Logs) -> FxHashSet<String> {
     let mut owners = FxHashMap::default();
     let mut shared = FxHashSet::default();
-    for part in logs.parts().filter(|part| part.stream.speaks) {
+    for part in logs.parts.iter().filter(|part| part.stream.speaks) {
         let who = &part.stream.who;
         let Some(address) = &who.address else { continue };
         // The folders of two jobs may have different names for one node, so there only addresses that route nowhere count.

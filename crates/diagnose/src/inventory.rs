@@ -1,17 +1,16 @@
 //! Who and what the job consists of, for `show` and the page, and how much of it was read.
 
-use rootrank_facts::{
-    self as facts, Coverage, Digest, GroupInfo, Host, Part, Says, SettingValue, SettingValues,
-};
+use rootrank_facts::{self as facts, Coverage, Digest, GroupInfo, Host, Part, Says};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{
-    disjoint::{by_size, grouped},
-    job::{Job, Logs},
-    victims,
-};
+use crate::{disjoint::grouped, job::Job, kinds::Kinds, logs::Logs, settings::Settings, victims};
 
-pub fn describe(job: &Job, roots: &FxHashSet<usize>, suspects: &FxHashSet<usize>) -> facts::Job {
+pub fn describe(
+    job: &Job,
+    settings: &Settings,
+    roots: &FxHashSet<usize>,
+    suspects: &FxHashSet<usize>,
+) -> facts::Job {
     let known = grouped(job.workers().filter_map(|process| {
         Some((job.processes[process].host.filter(|&host| !job.hosts.name(host).is_empty())?, ()))
     }));
@@ -28,7 +27,7 @@ pub fn describe(job: &Job, roots: &FxHashSet<usize>, suspects: &FxHashSet<usize>
             pid: process.who.pid,
             device: process.card(),
             logical_device: process.who.logical_device,
-            bus: process.who.bus.clone(),
+            bus: process.who.bus.map(Into::into),
             ports,
             part: match () {
                 _ if roots.contains(&index) => Part::Root,
@@ -48,60 +47,31 @@ pub fn describe(job: &Job, roots: &FxHashSet<usize>, suspects: &FxHashSet<usize>
             .collect(),
         processes: job.workers().map(process).collect(),
         groups: groups(job),
-        settings: settings(job),
+        settings: settings.in_effect(job),
         versions: versions(job),
     }
 }
 
 fn groups(job: &Job) -> Vec<GroupInfo> {
     let mut properties = FxHashMap::default();
-    for (process, seen) in job.facts() {
+    for (process, seen) in job.facts(Kinds::DESCRIBES) {
         if let Says::Describes { group, properties: found } = seen.says() {
             properties.entry(job.groups.named(&job.processes[process], group)).or_insert(found);
         }
     }
-    let groups = job.groups.all.iter().enumerate().filter(|(_, group)| !group.members.is_empty());
+    let groups = job.groups.all.iter().enumerate().filter(|(_, group)| group.members.count() > 0);
     let describe = |(index, group): (usize, &crate::groups::GroupOf)| GroupInfo {
         name: group.title.into(),
         size: group.size,
-        ranks: victims::ranks(job, group.members.values().copied()),
+        ranks: victims::ranks(job, group.members.processes()),
         properties: properties.get(&Some(index)).map(|found| found.to_vec()).unwrap_or_default(),
     };
     groups.map(describe).collect()
 }
 
-fn settings(job: &Job) -> Vec<SettingValues> {
-    let found = job.facts().filter_map(|(process, seen)| {
-        if let Says::Setting(setting) = seen.says() {
-            Some((&setting.name, (process, setting)))
-        } else {
-            None
-        }
-    });
-    let describe = |(name, mut values): (&String, Vec<(usize, &Box<facts::Setting>)>)| {
-        // The last value that a process shows is the one in effect.
-        values.reverse();
-        values.dedup_by_key(|value| value.0);
-        let values = by_size(
-            values.into_iter().rev().map(|(process, setting)| (&setting.value, (process, setting.default))),
-        );
-        let value = |(value, by): (&String, Vec<(usize, bool)>)| SettingValue {
-            value: value.clone(),
-            default: by.iter().all(|found| found.1),
-            ranks: victims::ranks(job, by.iter().map(|found| found.0)),
-            count: by.len(),
-        };
-        SettingValues { name: name.clone(), values: values.into_iter().map(value).collect() }
-    };
-    let mut settings: Vec<_> = grouped(found).into_iter().map(describe).collect();
-    settings.sort_by(|a, b| a.name.cmp(&b.name));
-    settings
-}
-
 fn versions(job: &Job) -> Vec<(String, String)> {
-    let of_hosts =
-        job.logs.parts().filter(|part| !part.log.source.belongs_to_job()).flat_map(|part| &part.stream.facts);
-    let all = job.facts().map(|(_, seen)| seen.fact).chain(of_hosts);
+    let of_hosts = job.logs.of_machines.iter().flat_map(|part| part.holding(Kinds::VERSION));
+    let all = job.facts(Kinds::VERSION).map(|(_, seen)| seen.fact).chain(of_hosts);
     let distinct: std::collections::BTreeSet<_> = all
         .filter_map(|fact| {
             if let Says::Version { component, version } = &fact.says {

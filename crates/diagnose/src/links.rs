@@ -5,9 +5,13 @@ use rustc_hash::FxHashSet;
 
 use crate::{
     blame::{Blame, Candidate, Named, quotes},
+    conclusions::Conclusion,
     disjoint::sole,
     events::Incidents,
-    job::{Job, Seen, Target},
+    job::Job,
+    kinds::Kinds,
+    logs::Seen,
+    target::Target,
 };
 
 struct Edge<'d> {
@@ -43,8 +47,10 @@ fn both_ends(edges: &[Edge]) -> Vec<Named> {
 
 /// No answer is a network fault only if the far end was alive.
 pub fn failed_transfers<'d>(job: &Job<'_, 'd>, incidents: &Incidents<'d>) -> Option<Blame<'d>> {
-    let edges = job.facts().filter(|&(process, _)| job.conduct[process].victim.is_some()).filter_map(
-        |(process, seen)| {
+    let edges = job
+        .facts(Kinds::LOST)
+        .filter(|&(process, _)| job.conduct[process].victim.is_some())
+        .filter_map(|(process, seen)| {
             let Says::Lost { peer, link: true } = seen.says() else { return None };
             let near = if job.processes[process].is_worker() {
                 Target::Process(process)
@@ -52,8 +58,7 @@ pub fn failed_transfers<'d>(job: &Job<'_, 'd>, incidents: &Incidents<'d>) -> Opt
                 job.processes[process].host.map_or(Target::Process(process), Target::Host)
             };
             Some(Edge { ends: [near, job.resolve(process, peer, None)?], seen })
-        },
-    );
+        });
     let edges: Vec<_> = edges.collect();
     let complaint = job
         .conduct
@@ -64,7 +69,7 @@ pub fn failed_transfers<'d>(job: &Job<'_, 'd>, incidents: &Incidents<'d>) -> Opt
     let rule = complaint
         .map(|found| found.1)
         .filter(|rule| rule.category.is_some())
-        .or((!edges.is_empty()).then(|| job.rule("job.link-failed")))?;
+        .or((!edges.is_empty()).then(|| job.rule(Conclusion::LinkFailed)))?;
     let mut blame = Blame::new(rule, evidence.clone());
 
     let is_port_down = |end: &Target| {
@@ -151,7 +156,7 @@ pub fn never_connected<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
             .collect();
         let evidence = |process| quotes(job.groups.waits_of(process).iter().map(|waiting| waiting.seen));
         let blame = Blame::new(
-            job.rule(if is_elsewhere { "job.address-unreachable" } else { "job.link-failed" }),
+            job.rule(if is_elsewhere { Conclusion::AddressUnreachable } else { Conclusion::LinkFailed }),
             quotes([*seen]),
         );
         return Some(
@@ -164,7 +169,7 @@ pub fn never_connected<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
     let idle = links.iter().filter(|(_, edge)| matches!(edge.ends[1], Target::Process(process) if job.groups.waits_of(process).is_empty()));
     if let Some(Target::Process(process)) = sole(idle.clone().map(|(_, edge)| &edge.ends[1])) {
         let evidence = quotes(idle.map(|(_, edge)| edge.seen).take(2).chain(job.conduct[*process].victim));
-        return Some(Blame::new(job.rule("job.link-failed"), evidence.clone()).on(
+        return Some(Blame::new(job.rule(Conclusion::LinkFailed), evidence.clone()).on(
             job,
             &[*process],
             Reason::CommonEnd,
@@ -175,7 +180,7 @@ pub fn never_connected<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
     let pairs: FxHashSet<_> = links.iter().map(|(_, edge)| edge.ends.clone()).collect();
     let is_mutual = |edge: &Edge| pairs.contains(&[edge.ends[1].clone(), edge.ends[0].clone()]);
     let mutual: Vec<_> = links.into_iter().map(|(_, edge)| edge).filter(is_mutual).collect();
-    let mut blame = Blame::new(job.rule("job.link-failed"), quotes([mutual.first()?.seen]));
+    let mut blame = Blame::new(job.rule(Conclusion::LinkFailed), quotes([mutual.first()?.seen]));
     match shared_end(job, &mutual) {
         Some(target) => blame.roots.push(Named {
             target,

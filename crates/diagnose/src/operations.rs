@@ -4,28 +4,40 @@ use rootrank_facts::{Log, Note, Operation, OperationKind, OperationLog, Quote, R
 
 use crate::{
     blame::{Blame, quotes},
+    conclusions::Conclusion,
     disagreement,
     disjoint::{by_size, grouped, sole},
     job::Job,
+    kinds::Kinds,
 };
 
 type Files<'d> = Vec<(&'d Log, &'d OperationLog)>;
 
 /// For each group, each member's logs in the order in which they were written.
-fn by_group<'d>(job: &Job<'_, 'd>) -> Vec<(usize, Vec<(usize, Files<'d>)>)> {
-    let logs = job.facts().filter_map(|(process, seen)| {
+type ByGroup<'d> = Vec<(usize, Vec<(usize, Files<'d>)>)>;
+
+pub struct Records<'d> {
+    by_group: ByGroup<'d>,
+    /// The groups that some ranks use from more than one stream: the group, the ranks, and a line from each of two streams.
+    multi_stream: Vec<(usize, RankSet, Vec<Quote>)>,
+}
+
+fn records<'a, 'd>(job: &'a Job<'_, 'd>) -> &'a Records<'d> {
+    job.operations.get_or_init(|| {
+        let by_group = by_group(job);
+        Records { multi_stream: multi_stream(job, &by_group), by_group }
+    })
+}
+
+fn by_group<'d>(job: &Job<'_, 'd>) -> ByGroup<'d> {
+    let logs = job.facts(Kinds::OPERATIONS).filter_map(|(process, seen)| {
         let Says::Operations(log) = seen.says() else { return None };
         Some((job.groups.meant_by(&job.processes[process], &log.group)?, (process, (seen.log, &**log))))
     });
     let mut groups: Vec<_> = grouped(logs).into_iter().map(|(group, logs)| (group, grouped(logs))).collect();
     for (_, members) in &mut groups {
         // Rotation deletes the oldest files, and with them the means to count operations.
-        members.retain(|(process, _)| {
-            job.processes[*process]
-                .facts
-                .iter()
-                .any(|seen| matches!(seen.says(), Says::Joined(join) if join.completed.is_some()))
-        });
+        members.retain(|(process, _)| job.processes[*process].joins().any(|join| join.completed.is_some()));
         for (_, files) in members {
             files.sort_by_key(|(log, _)| log.streams.iter().filter_map(|stream| stream.first).min());
             // What follows a file that is cut short cannot be counted either.
@@ -46,8 +58,8 @@ fn collectives<'d>(
 
 pub fn first_difference<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
     job.groups.waits.first()?;
-    let mut found =
-        by_group(job).into_iter().filter(|(_, members)| members.len() > 1).filter_map(|(group, members)| {
+    let mut found = records(job).by_group.iter().filter(|(_, members)| members.len() > 1).filter_map(
+        |&(group, ref members)| {
             let mut cursors: Vec<_> =
                 members.iter().map(|(process, files)| (*process, collectives(files))).collect();
             let mut row = Vec::with_capacity(cursors.len());
@@ -83,7 +95,7 @@ pub fn first_difference<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
                     let stopped_there = job.groups.waits.iter().any(|waiting| waiting.group == Some(group));
                     let blame = disagreement::vote(
                         job,
-                        "job.operation-mismatch",
+                        Conclusion::OperationMismatch,
                         &sides,
                         job.groups.all[group].title,
                         Some(sequence),
@@ -92,7 +104,8 @@ pub fn first_difference<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
                 }
             }
             None
-        });
+        },
+    );
     let first = found.next()?;
     // One rank that skips an operation differs in each of its groups; different ranks in different groups leave doubt.
     let agrees = found.all(|other| {
@@ -104,9 +117,8 @@ pub fn first_difference<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
     Some(if first.roots.is_empty() { first } else { first.certain_if(is_certain) })
 }
 
-/// The groups that some ranks use from more than one stream: the group, the ranks, and a line from each of two streams.
-fn multi_stream(job: &Job) -> Vec<(usize, RankSet, Vec<Quote>)> {
-    let groups = by_group(job).into_iter().filter_map(|(group, members)| {
+fn multi_stream(job: &Job, by_group: &ByGroup) -> Vec<(usize, RankSet, Vec<Quote>)> {
+    let groups = by_group.iter().filter_map(|&(group, ref members)| {
         let has_several = |files: &Files| {
             sole(
                 files
@@ -118,7 +130,7 @@ fn multi_stream(job: &Job) -> Vec<(usize, RankSet, Vec<Quote>)> {
             .is_none()
                 && collectives(files).next().is_some()
         };
-        let members: Vec<_> = members.into_iter().filter(|(_, files)| has_several(files)).collect();
+        let members: Vec<_> = members.iter().filter(|(_, files)| has_several(files)).collect();
         let uses = grouped(
             collectives(&members.first()?.1)
                 .map(|(file, kind, operation)| (kind.stream, (file, kind, operation.line))),
@@ -142,15 +154,16 @@ fn multi_stream(job: &Job) -> Vec<(usize, RankSet, Vec<Quote>)> {
 }
 
 pub fn stream_notes(job: &Job) -> impl Iterator<Item = Note> {
-    multi_stream(job)
-        .into_iter()
-        .map(|(group, ranks, _)| Note::SeveralStreams { group: job.groups.all[group].title.into(), ranks })
+    records(job).multi_stream.iter().map(|(group, ranks, _)| Note::SeveralStreams {
+        group: job.groups.all[*group].title.into(),
+        ranks: ranks.clone(),
+    })
 }
 
 /// Synchronised streams are harmless, so this is a cause only when the group hung and nothing else explains it.
 pub fn several_streams<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
-    multi_stream(job).into_iter().find_map(|(group, _, mut evidence)| {
+    records(job).multi_stream.iter().cloned().find_map(|(group, _, mut evidence)| {
         evidence.extend(quotes([job.groups.waits.iter().find(|waiting| waiting.group == Some(group))?.seen]));
-        Some(Blame::new(job.rule("job.several-streams"), evidence))
+        Some(Blame::new(job.rule(Conclusion::SeveralStreams), evidence))
     })
 }

@@ -1,6 +1,7 @@
 //! What the affected ranks have in common, unless chance explains it.
 
 use rootrank_facts::Note;
+use rustc_hash::FxHashSet;
 
 use crate::{disjoint::sole, job::Job};
 
@@ -16,7 +17,7 @@ fn is_unlikely(count: usize, kinds: usize) -> bool {
     count > 2 && kinds > 1 && (1.0 / kinds as f64).powf(count as f64 - 1.0) < CHANCE
 }
 
-pub fn among(job: &Job, affected: &[usize], roots: &[usize]) -> Option<Note> {
+pub fn among(job: &Job, affected: &[usize], roots: &FxHashSet<usize>) -> Option<Note> {
     let count = affected.len();
     let members = || affected.iter().map(|&process| &job.processes[process]);
     if let Some(host) = sole(members().map(|process| process.host))

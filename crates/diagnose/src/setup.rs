@@ -1,13 +1,14 @@
 //! Mistakes in the set-up that no single line proves: each shows only in what the ranks report together.
 
 use rootrank_facts::Category;
+use rootrank_rules::Rule;
 
 use crate::{
     blame::{Blame, Candidate, quotes},
+    conclusions::Conclusion,
     job::Job,
+    signals,
 };
-
-const SIGBUS: i32 = 7;
 
 /// A warning that good runs print too is the cause once a rank complains of what it leads to.
 pub fn warning_come_true<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
@@ -28,8 +29,10 @@ pub fn warning_come_true<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
 }
 
 /// One bus error may be a bug. Several at once come from a mapping that the ranks share.
-pub fn shared_bus_errors<'d>(job: &Job<'_, 'd>) -> Option<Candidate<'d>> {
+pub fn shared_bus_errors<'d>(job: &Job<'_, 'd>, crash: &Rule) -> Option<Candidate<'d>> {
+    let rule = Some(job.rule(Conclusion::BusErrors)).filter(|rule| job.catalog.leads(rule, crash))?;
     let exits = job.workers().filter_map(|process| job.conduct[process].exit);
-    let lines: Vec<_> = exits.filter(|(_, exit)| exit.signal == Some(SIGBUS)).map(|(seen, _)| seen).collect();
-    (lines.len() > 1).then(|| Candidate { rule: job.rule("job.bus-errors"), evidence: quotes(lines) })
+    let lines: Vec<_> =
+        exits.filter(|(_, exit)| exit.signal == Some(signals::BUS)).map(|(seen, _)| seen).collect();
+    (lines.len() > 1).then(|| Candidate { rule, evidence: quotes(lines) })
 }

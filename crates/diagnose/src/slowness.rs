@@ -9,10 +9,7 @@ use rootrank_facts::{
 use rootrank_slow::{Limits, Subject};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{
-    causes, hosts,
-    job::{Job, Part, Target},
-};
+use crate::{causes, hosts, job::Job, logs::Part, target::Target};
 
 /// A host is worth excluding when its card costs the job this share of its time.
 const COSTLY: f64 = 0.05;
@@ -21,14 +18,13 @@ pub fn add(job: &Job, parts: &[Part], verdict: &mut Verdict) {
     let subjects = subjects(job);
     let mut found = rootrank_slow::find(&subjects, Limits::default());
     // The ranks of a job keep one pace, so the fullest record stands for all.
-    let paced = parts.iter().max_by_key(|part| (part.stream.pace.len(), std::cmp::Reverse(part.index)));
+    let paced = parts.iter().max_by_key(|part| (part.stream.pace.len(), std::cmp::Reverse(part.file)));
     found.extend(paced.and_then(|part| rootrank_slow::slower_steps(&part.log.path, &part.stream.pace)));
     found.retain(|slowdown| {
         let mut times = slowdown.periods.iter().map(|period| period.times.unzip());
         slowdown.periods.is_empty() || times.any(|(first, last)| job.logs.overlaps_selection(first, last))
     });
-    let has_job_logs =
-        parts.iter().any(|part| part.log.source.belongs_to_job() && !part.stream.facts.is_empty());
+    let has_job_logs = parts.iter().any(|part| part.log.source.belongs_to_job() && !part.kinds.is_empty());
     match verdict.status {
         Status::Failed => {}
         _ if !found.is_empty() => explain(job, &subjects, &found, verdict),
@@ -43,7 +39,7 @@ pub fn add(job: &Job, parts: &[Part], verdict: &mut Verdict) {
 
 fn subjects<'d>(job: &Job<'_, 'd>) -> Vec<Subject<'d>> {
     let measures =
-        || job.logs.all.iter().flat_map(|&log| log.measures.iter().map(move |measure| (log, measure)));
+        || job.logs.measured.iter().flat_map(|&log| log.measures.iter().map(move |measure| (log, measure)));
     // A file with a rank and no steps names the rank of the traces in the folders beside it.
     let is_note = |measure: &Measure| matches!(&measure.data, Measured::Work(work) if work.steps.is_empty());
     let notes = measures().filter(|(_, measure)| is_note(measure));
@@ -79,7 +75,7 @@ fn parent(path: &str) -> &str {
 fn node(log: &Log) -> Option<&str> {
     // Some platforms keep a folder for each node below one for each kind of file.
     let (above, own) = parent(&log.path).rsplit_once(['/', '!']).unwrap_or_default();
-    let below = above.ends_with("environment_check").then_some(own).filter(|_| !log.folder.starts_with('@'));
+    let below = (log.node.is_some() && !above.is_empty() && parent(above) == log.folder).then_some(own);
     let name = below.or(log.node.as_deref()).or(log.folder.rsplit(['/', '!']).next())?;
     (!matches!(name, "" | "." | ".." | "log" | "logs")).then_some(name)
 }
@@ -160,7 +156,7 @@ fn action(job: &Job, blamed: &[&Slowdown]) -> Action {
     };
     let costly: Vec<_> = blamed.iter().filter(is_costly).collect();
     // A folder's name is none that a scheduler knows.
-    let measures = job.logs.all.iter().flat_map(|log| &log.measures);
+    let measures = job.logs.measured.iter().flat_map(|log| &log.measures);
     let stated: FxHashSet<_> = measures.filter_map(|measure| measure.who.host.as_deref()).collect();
     let scheduler_name = |name: &str| {
         let logged = job.hosts.named(name).filter(|&host| job.hosts.is_revealed(host));

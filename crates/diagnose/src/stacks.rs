@@ -4,8 +4,12 @@ use rootrank_facts::{Confidence, Note, Reason, Says, Stack, StackClass};
 
 use crate::{
     blame::{Blame, quotes},
+    conclusions::Conclusion,
     disjoint::by_size,
-    job::{Job, Seen, Target},
+    job::Job,
+    kinds::Kinds,
+    logs::Seen,
+    target::Target,
 };
 
 const MAX_CLASSES: usize = 64;
@@ -20,7 +24,7 @@ struct Taken<'d> {
 /// One stack for each process, its last; all those of unlabelled output.
 fn all<'d>(job: &Job<'_, 'd>) -> Vec<Taken<'d>> {
     let mut stacks: Vec<Taken> = Vec::new();
-    for (process, seen) in job.facts() {
+    for (process, seen) in job.facts(Kinds::STACK) {
         let Says::Stack(stack) = seen.says() else { continue };
         // Two handlers may each print the stack of one crash; a later sample replaces an earlier one.
         match stacks.last_mut().filter(|last| last.process == process && !job.processes[process].shared) {
@@ -59,7 +63,7 @@ pub fn classes(job: &Job, roots: &[Target]) -> Vec<StackClass> {
     classes
 }
 
-fn blame<'d>(job: &Job<'_, 'd>, rule: &str, odd: &[Taken<'d>]) -> Option<Blame<'d>> {
+fn blame<'d>(job: &Job<'_, 'd>, rule: Conclusion, odd: &[Taken<'d>]) -> Option<Blame<'d>> {
     let mut blame = Blame::new(job.rule(rule), quotes([odd.first()?.seen]));
     let named: Vec<_> =
         odd.iter().map(|taken| taken.process).filter(|&process| !job.processes[process].shared).collect();
@@ -79,20 +83,20 @@ pub fn odd_sample<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
     let (waiting, outside): (Vec<_>, Vec<_>) = samples.partition(|taken| taken.stack.waits_in.is_some());
     if !outside.is_empty() && outside.len() <= waiting.len() {
         let is_everyone = job.world_size.is_none_or(|size| waiting.len() + outside.len() >= size as usize);
-        return Some(blame(job, "job.rank-stuck", &outside)?.certain_if(is_everyone && waiting.len() > 1));
+        return Some(
+            blame(job, Conclusion::RankStuck, &outside)?.certain_if(is_everyone && waiting.len() > 1),
+        );
     }
     // Neighbours of a stuck rank wait in a send or receive, so only collectives are compared.
+    let others = &job.rule(Conclusion::OperationMismatch).unless;
     let is_collective = |taken: &&Taken| {
-        taken.stack.waits_in.as_ref().is_some_and(|call| {
-            !["send", "recv", "wait", "probe", "test", "synchronize"]
-                .iter()
-                .any(|word| call.to_ascii_lowercase().contains(word))
-        })
+        let call = taken.stack.waits_in.as_deref().unwrap_or_default().to_ascii_lowercase();
+        !others.iter().any(|word| call.contains(word.as_str()))
     };
     let calls = by_size(waiting.iter().filter(is_collective).map(|taken| (&taken.stack.waits_in, *taken)));
     let odd: Vec<_> = calls.iter().skip(1).flat_map(|(_, members)| members).copied().collect();
     (outside.is_empty() && odd.len() * 3 <= calls.first()?.1.len())
-        .then(|| blame(job, "job.operation-mismatch", &odd))?
+        .then(|| blame(job, Conclusion::OperationMismatch, &odd))?
 }
 
 /// Among ranks that died, one that stood outside communication and complained of nobody died by itself.
@@ -104,7 +108,7 @@ pub fn odd_crash<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
             && !job.conduct[taken.process].was_stopped()
     };
     let odd: Vec<_> = outside.into_iter().filter(is_own).collect();
-    let mut blame = blame(job, "process.fell-outside", &odd).filter(|_| odd.len() * 4 <= waiting.len())?;
+    let mut blame = blame(job, Conclusion::FellOutside, &odd).filter(|_| odd.len() * 4 <= waiting.len())?;
     // No line says that it crashed.
     blame.confidence = Confidence::Medium;
     Some(blame)

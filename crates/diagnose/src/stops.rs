@@ -1,20 +1,22 @@
 //! Causes that hit the whole job, such as a scheduler's time limit.
 
-use rootrank_facts::{Category, Confidence, Says};
+use rootrank_facts::{Category, Confidence};
 
 use crate::{
     blame::{Blame, Candidate, quotes},
-    conduct::{Own, Strength},
+    conclusions::Conclusion,
+    conduct::{Conduct, Own, Strength},
     culprits::OUTBREAK,
-    job::{Job, Seen},
+    job::Job,
+    logs::Seen,
 };
 
 /// Progress that stopped this many seconds before a time limit had hung.
 const STALL: f64 = 1800.0;
 
 /// Strongest first.
-pub fn stops<'d>(job: &Job<'_, 'd>) -> Vec<Own<'d>> {
-    let mut stops: Vec<_> = job.conduct.iter().flat_map(|conduct| &conduct.stops).copied().collect();
+pub fn strongest<'d>(conduct: &[Conduct<'d>]) -> Vec<Own<'d>> {
+    let mut stops: Vec<_> = conduct.iter().flat_map(|conduct| &conduct.stops).copied().collect();
     stops.sort_by_key(|stop| std::cmp::Reverse(stop.strength));
     stops.truncate(16);
     stops
@@ -22,7 +24,7 @@ pub fn stops<'d>(job: &Job<'_, 'd>) -> Vec<Own<'d>> {
 
 /// A scheduler's stop explains everything after it, but not a stall before it.
 pub fn stopped_from_outside<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
-    let stop = *stops(job).first()?;
+    let stop = *job.stops.first()?;
     let came_first = |victim: Seen| {
         victim.precedes(&stop.seen)
             && (stop.strength < Strength::Strong
@@ -38,25 +40,21 @@ pub fn stopped_from_outside<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
         return None;
     }
     let mut blame = Blame::new(stop.rule, quotes([stop.seen])).certain_if(stop.strength == Strength::Strong);
-    let progress = job
-        .facts()
-        .map(|(_, seen)| seen)
-        .filter(|seen| matches!(seen.says(), Says::Progress { .. }))
-        .max_by_key(|seen| seen.time);
     let began = job
         .processes
         .iter()
         .flat_map(|process| &process.parts)
         .filter_map(|part| job.logs.dated(part.stream.first))
         .min();
-    if let Some((progress, began)) = progress.zip(began)
-        && let Some((quiet, end)) = stop.seen.seconds_after(&progress).zip(stop.seen.time)
+    if let Some((progress, began)) = job.last_progress().zip(began)
+        && let Some((quiet, end)) = stop.seen.seconds_after(&progress).zip(stop.seen.time())
         // A whole number of hours may be two time zones.
         && quiet > STALL.max(end.since(began) / 4.0) && (300.0..3300.0).contains(&(quiet % 3600.0))
     {
-        blame
-            .causes
-            .insert(0, Candidate { rule: job.rule("job.stalled"), evidence: quotes([progress, stop.seen]) });
+        blame.causes.insert(
+            0,
+            Candidate { rule: job.rule(Conclusion::Stalled), evidence: quotes([progress, stop.seen]) },
+        );
         blame.confidence = Confidence::Medium;
     }
     Some(blame)

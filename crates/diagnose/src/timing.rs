@@ -4,10 +4,14 @@ use rootrank_facts::{Note, Reason, Says, Stage, Time};
 
 use crate::{
     blame::{Blame, quotes},
+    conclusions::Conclusion,
     disjoint::{by_size, grouped},
+    ends,
     groups::Waiting,
-    job::{Job, Seen, Target},
-    silence,
+    job::Job,
+    kinds::Kinds,
+    logs::Seen,
+    target::Target,
 };
 
 /// Seconds that a common clock may be off.
@@ -15,9 +19,9 @@ const CLOCK_ERROR: f64 = 3.0;
 
 fn limit_setting<'d>(job: &Job<'_, 'd>, waiting: &Waiting) -> Option<(f64, Seen<'d>)> {
     let stage = if waiting.wait.stage == Stage::Execution { Stage::Execution } else { Stage::Link };
-    job.processes[waiting.process].facts.iter().find_map(|seen| match seen.says() {
+    job.processes[waiting.process].facts(Kinds::SETTING).find_map(|seen| match seen.says() {
         Says::Setting(setting) if setting.limits == Some(stage) => {
-            Some((setting.value.parse().ok().filter(|limit: &f64| limit.is_finite() && *limit > 0.0)?, *seen))
+            Some((setting.value.parse().ok().filter(|limit: &f64| limit.is_finite() && *limit > 0.0)?, seen))
         }
         _ => None,
     })
@@ -31,7 +35,7 @@ pub fn limit(job: &Job, waiting: &Waiting) -> Option<f64> {
 /// When it began to wait, on the common clock. A time-out is logged long after that.
 fn arrival(job: &Job, waiting: &Waiting) -> Option<Time> {
     let since =
-        job.logs.dated(waiting.wait.since).or_else(|| Some(waiting.seen.time?.plus(-limit(job, waiting)?)));
+        job.logs.dated(waiting.wait.since).or_else(|| Some(waiting.seen.time()?.plus(-limit(job, waiting)?)));
     job.common_time(waiting.process, since)
 }
 
@@ -42,7 +46,7 @@ fn evidence(job: &Job, process: usize, other: Seen) -> Vec<rootrank_facts::Quote
 /// A rank that stands in an operation that all its peers have finished waits for nobody: it is stuck by itself.
 pub fn behind<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
     let mut stuck = Vec::new();
-    for (group, waits) in job.groups.waits_by_group() {
+    for &(group, ref waits) in &job.groups.waits_by_group {
         let Some(lowest) = waits
             .iter()
             .filter(|waiting| !waiting.wait.pairwise)
@@ -54,18 +58,18 @@ pub fn behind<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
         let (last, ahead): (Vec<&Waiting>, Vec<_>) =
             waits.iter().partition(|waiting| waiting.wait.sequence <= Some(lowest));
         let of = &job.groups.all[group];
-        let is_past = |&&process: &&usize| {
-            silence::reached(job, process, group) >= Some(lowest)
+        let is_past = |process: usize| {
+            ends::reached(job, process, group) >= Some(lowest)
                 && last.binary_search_by_key(&process, |waiting| waiting.process).is_err()
         };
         let past = of
             .members
-            .values()
-            .filter(|process| {
-                ahead.binary_search_by_key(*process, |waiting| waiting.process).is_ok() || is_past(process)
+            .processes()
+            .filter(|&process| {
+                ahead.binary_search_by_key(&process, |waiting| waiting.process).is_ok() || is_past(process)
             })
             .count();
-        let is_closed = past + last.len() >= of.size.map_or(of.members.len(), |size| size as usize)
+        let is_closed = past + last.len() >= of.size.map_or(of.members.count(), |size| size as usize)
             && (of.size.is_some() || of.is_world);
         if is_closed && past >= last.len() {
             stuck.extend(last.iter().map(|waiting| (waiting.process, ahead.first().unwrap_or(waiting).seen)));
@@ -81,7 +85,7 @@ pub fn behind<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
             .map(|found| evidence(job, process, found.1))
             .unwrap_or_default()
     };
-    Some(Blame::new(job.rule("job.rank-behind"), evidence(*processes.first()?)).on(
+    Some(Blame::new(job.rule(Conclusion::RankBehind), evidence(*processes.first()?)).on(
         job,
         &processes,
         Reason::Minority,
@@ -91,7 +95,7 @@ pub fn behind<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
 
 /// Where nobody reports a wait but counters were read, the rank that issued least is the one.
 pub fn lowest_count<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
-    let counts = job.facts().filter_map(|(process, seen)| {
+    let counts = job.facts(Kinds::REACHED).filter_map(|(process, seen)| {
         let Says::Reached { group, sequence } = seen.says() else { return None };
         Some((job.groups.meant_by(&job.processes[process], group)?, (process, (*sequence, seen))))
     });
@@ -111,7 +115,7 @@ pub fn lowest_count<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
         let evidence = |process| {
             quotes(last.iter().filter(|count| count.0 == process).map(|count| count.1.1).chain([highest.1]))
         };
-        let blame = Blame::new(job.rule("job.rank-stuck"), evidence(processes[0])).on(
+        let blame = Blame::new(job.rule(Conclusion::RankStuck), evidence(processes[0])).on(
             job,
             &processes,
             Reason::Minority,
@@ -123,8 +127,8 @@ pub fn lowest_count<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
 
 /// Ranks with a shorter limit leave first, and make victims of the rest.
 pub fn short_limit<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
-    job.groups.waits_by_group().into_iter().find_map(|(_, waits)| {
-        let waits = by_size(waits.into_iter().map(|waiting| (waiting.wait.stage, waiting))).swap_remove(0).1;
+    job.groups.waits_by_group.iter().find_map(|(_, waits)| {
+        let waits = by_size(waits.iter().map(|waiting| (waiting.wait.stage, waiting))).swap_remove(0).1;
         let limits = by_size(waits.iter().filter_map(|waiting| {
             limit_setting(job, waiting).map(|(limit, seen)| (limit as u64, (waiting, seen)))
         }));
@@ -147,7 +151,7 @@ pub fn short_limit<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
             )
         };
         Some(
-            Blame::new(job.rule("job.limit-too-short"), evidence(processes[0]))
+            Blame::new(job.rule(Conclusion::LimitTooShort), evidence(processes[0]))
                 .on(job, &processes, Reason::Minority, evidence)
                 .certain_if(!job.offsets.is_empty()),
         )
@@ -156,7 +160,7 @@ pub fn short_limit<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
 
 /// A rank that came after the others' limit is the culprit, although it is the last to report.
 pub fn late<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
-    job.groups.waits_by_group().into_iter().find_map(|(_, waits)| {
+    job.groups.waits_by_group.iter().find_map(|(_, waits)| {
         let mut arrivals: Vec<_> =
             waits.iter().filter_map(|waiting| Some((arrival(job, waiting)?, waiting))).collect();
         arrivals.sort_by_key(|found| found.0);
@@ -167,7 +171,7 @@ pub fn late<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
         let processes: Vec<_> = late.iter().map(|found| found.1.process).collect();
         let seconds = late.first()?.0.since(usual);
         let evidence = |process| evidence(job, process, early.seen);
-        let mut blame = Blame::new(job.rule("job.rank-late"), evidence(processes[0])).on(
+        let mut blame = Blame::new(job.rule(Conclusion::RankLate), evidence(processes[0])).on(
             job,
             &processes,
             Reason::Late,
@@ -199,7 +203,7 @@ pub fn waits_for_itself<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
         peers.any(|peer| job.resolve(waiting.process, peer, waiting.group) == Some(Target::Process(process)))
     })?;
     let evidence = |process| evidence(job, process, pointer.seen);
-    Some(Blame::new(job.rule("job.rank-stuck"), evidence(process)).on(
+    Some(Blame::new(job.rule(Conclusion::RankStuck), evidence(process)).on(
         job,
         &[process],
         Reason::Minority,

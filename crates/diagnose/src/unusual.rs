@@ -1,12 +1,9 @@
 //! When no rule fits: what the root printed that its peers, or a good run, did not. These are leads.
 
-use rootrank_facts::{Digest, Line, Quote};
+use rootrank_facts::{Digest, Line, Quote, Stream};
 use rustc_hash::FxHashSet;
 
-use crate::{
-    blame::quotes,
-    job::{Job, Part},
-};
+use crate::{blame::quotes, job::Job, logs::Part};
 
 const MAX_LINES: usize = 8;
 
@@ -14,11 +11,12 @@ fn quote(part: &Part, line: &Line) -> Quote {
     Quote { file: part.log.path.clone(), line: Some(line.number), text: line.text.clone() }
 }
 
+fn shapes(stream: &Stream) -> impl Iterator<Item = u32> {
+    stream.templates.iter().map(|template| template.shape)
+}
+
 pub fn lines(job: &Job, roots: &FxHashSet<usize>, baseline: Option<&Digest>) -> Vec<Quote> {
     let processes = || job.processes.iter().enumerate();
-    let shapes = |stream: &rootrank_facts::Stream| {
-        stream.templates.iter().map(|template| template.shape).collect::<Vec<_>>()
-    };
     let peers = processes()
         .filter(|(index, process)| !roots.is_empty() && !roots.contains(index) && process.is_worker());
     let mut usual: FxHashSet<_> =

@@ -1,9 +1,10 @@
 //! Puts the answer together: status, roots, causes, action, and what the reader should know beside them.
 
 use rootrank_facts::{
-    Action, ActionKind, Attempt, Category, Confidence, Note, RankSet, Reason, Root, Says, Scope, Source,
-    Status, Verdict,
+    Action, ActionKind, Attempt, Category, Confidence, Instance, Note, RankSet, Reason, Root, Scope, Status,
+    Verdict,
 };
+use rootrank_rules::Catalog;
 use rustc_hash::FxHashSet;
 
 use crate::{
@@ -12,32 +13,43 @@ use crate::{
     blame::{self, Blame, Candidate, Named, quotes},
     causes,
     conduct::Strength,
+    doubts,
     events::Incidents,
     findings, inventory,
-    job::{Job, Target},
-    operations, patterns, stacks, unusual, victims,
+    job::Job,
+    logs::Part,
+    operations, patterns, quiet,
+    settings::Settings,
+    stacks,
+    target::Target,
+    unusual, victims,
 };
 
-pub fn judge<'d>(job: &Job<'_, 'd>, runs: &[Run], chosen: Option<usize>, selection: Selection) -> Verdict {
+pub fn judge<'d>(
+    job: &Job<'_, 'd>,
+    runs: &[Run<'d>],
+    chosen: Option<usize>,
+    selection: Selection,
+) -> Verdict {
     let incidents = Incidents::new(job);
     let mut verdict = Verdict::new(Status::Failed);
     verdict.findings = findings::all(job, &incidents);
-    verdict.setting_leads = findings::setting_leads(job, &verdict.findings);
+    let settings = Settings::new(job);
+    verdict.setting_leads = settings.leads(job, &verdict.findings);
     verdict.attempts = runs.iter().enumerate().map(|(index, run)| attempt(run, index, chosen)).collect();
     let others = chosen.map_or(0, |chosen| {
         runs.iter()
             .enumerate()
             .rev()
             .take(64)
-            .filter(|&(index, run)| index != chosen && run.is_foreign_to(&runs[chosen]))
+            .filter(|&(index, run)| index != chosen && run.is_rival_of(&runs[chosen]))
             .count()
     });
     verdict.notes.extend((others > 0).then_some(Note::OtherJobs { count: others }));
 
     let (mut roots, mut suspects, mut targets) = (FxHashSet::default(), FxHashSet::default(), Vec::new());
-    match blame::find(job, &incidents) {
+    match find(job, chosen.map_or(&[], |index| &runs[index].parts), &incidents) {
         Some(mut blame) => {
-            add_events(job, &incidents, &mut blame);
             // The user may have meant the other job.
             if others > 0 && selection.attempt.is_none() {
                 blame.confidence = blame.confidence.min(Confidence::Medium);
@@ -46,7 +58,7 @@ pub fn judge<'d>(job: &Job<'_, 'd>, runs: &[Run], chosen: Option<usize>, selecti
             targets = blame.roots.iter().map(|root| root.target.clone()).collect();
             explain(job, blame, &roots, &mut verdict);
         }
-        None => judge_quiet_job(job, &mut verdict),
+        None => quiet::judge(job, &mut verdict),
     }
     let is_unexplained = verdict
         .causes
@@ -58,8 +70,61 @@ pub fn judge<'d>(job: &Job<'_, 'd>, runs: &[Run], chosen: Option<usize>, selecti
     }
     verdict.notes.extend(operations::stream_notes(job));
     verdict.stacks = stacks::classes(job, &targets);
-    verdict.job = inventory::describe(job, &roots, &suspects);
+    verdict.job = inventory::describe(job, &settings, &roots, &suspects);
     verdict
+}
+
+fn find<'d>(job: &Job<'_, 'd>, parts: &[Part<'d>], incidents: &Incidents<'d>) -> Option<Blame<'d>> {
+    let mut blame = blame::find(job, incidents)?;
+    add_events(job, incidents, &mut blame);
+    incidents.weigh_zones(job, &mut blame);
+    doubts::weigh(job, parts, &mut blame);
+    Some(blame)
+}
+
+/// The answer alone, for the instance that is the run at `index`.
+pub fn outline<'d>(job: &Job<'_, 'd>, parts: &[Part<'d>], name: &str, index: usize) -> Instance {
+    let mut instance = Instance {
+        name: name.into(),
+        attempt: index + 1,
+        status: Status::Failed,
+        roots: Vec::new(),
+        cause: None,
+    };
+    match find(job, parts, &Incidents::new(job)) {
+        Some(blame) => {
+            instance.roots = name_all(job, &blame.roots, blame.confidence);
+            instance.cause = causes::explain(job.catalog, blame.causes, &[]).into_iter().next();
+        }
+        None => instance.status = quiet::status(job),
+    }
+    instance
+}
+
+/// The attempt of the failed instance that tells most. One that only lost another is that one's victim.
+pub fn worst(instances: &[Instance], catalog: &Catalog) -> Option<usize> {
+    let weight = |instance: &&Instance| {
+        let rule = instance.cause.as_ref().and_then(|cause| catalog.get(&cause.id));
+        (rule.is_some_and(|rule| !rule.victim), instance.roots.first().map(|root| root.confidence))
+    };
+    Some(
+        instances
+            .iter()
+            .rev()
+            .filter(|instance| instance.status == Status::Failed)
+            .max_by_key(weight)?
+            .attempt,
+    )
+}
+
+fn name_all(job: &Job, named: &[Named], confidence: Confidence) -> Vec<Root> {
+    let root = |named: &Named| Root {
+        who: job.party(&named.target),
+        confidence,
+        reason: named.reason,
+        evidence: named.evidence.clone(),
+    };
+    named.iter().map(root).filter(|root| root.who != Default::default()).collect()
 }
 
 fn attempt(run: &Run, index: usize, chosen: Option<usize>) -> Attempt {
@@ -68,7 +133,7 @@ fn attempt(run: &Run, index: usize, chosen: Option<usize>) -> Attempt {
         chosen: chosen == Some(index),
         first: run.first,
         last: run.last,
-        files: run.parts.iter().map(|part| part.index).collect::<FxHashSet<_>>().len(),
+        files: run.parts.chunk_by(|a, b| a.file == b.file).count(),
         world_size: run.world_size,
         job_id: run.job_id.map(Into::into),
         error: run.error.cloned(),
@@ -90,13 +155,12 @@ fn add_events<'d>(job: &Job<'_, 'd>, incidents: &Incidents<'d>, blame: &mut Blam
     let events = causes::deepest_first(job.catalog, incidents.at(job, &root.target));
     let first = blame.causes[0].rule;
     let says_little = matches!(first.category, Some(Category::Hang | Category::Killed))
-        || first.id == "job.host-silent"
+        || (first.derived && first.scope() == Scope::Host)
         || first.weak;
     let mut position = 0;
     for event in events {
         let candidate = Candidate { rule: event.rule, evidence: quotes([event.seen]) };
-        // A process that the kernel killed for memory is gone; one that is stuck was not that process.
-        let fits = event.rule.category != Some(Category::HostOom) || first.id != "job.rank-stuck";
+        let fits = event.rule.category.is_none_or(|category| !first.rules_out.contains(&category));
         if event.strength == Strength::Strong && fits && (says_little || job.catalog.leads(event.rule, first))
         {
             if position == 0 && root.reason != Reason::HostEvent {
@@ -118,17 +182,8 @@ fn add_events<'d>(job: &Job<'_, 'd>, incidents: &Incidents<'d>, blame: &mut Blam
 }
 
 fn explain<'d>(job: &Job<'_, 'd>, blame: Blame<'d>, roots: &FxHashSet<usize>, verdict: &mut Verdict) {
-    let root = |named: &Named, confidence| Root {
-        who: job.party(&named.target),
-        confidence,
-        reason: named.reason,
-        evidence: named.evidence.clone(),
-    };
-    let is_somebody = |root: &Root| root.who != Default::default();
-    verdict.roots =
-        blame.roots.iter().map(|named| root(named, blame.confidence)).filter(is_somebody).collect();
-    verdict.suspects =
-        blame.suspects.iter().map(|named| root(named, Confidence::Low)).filter(is_somebody).collect();
+    verdict.roots = name_all(job, &blame.roots, blame.confidence);
+    verdict.suspects = name_all(job, &blame.suspects, Confidence::Low);
     verdict.action = action(job, &blame);
     verdict.victims = victims::by_symptom(job, roots);
     verdict.chain = victims::chain(job, roots);
@@ -154,10 +209,9 @@ fn explain<'d>(job: &Job<'_, 'd>, blame: Blame<'d>, roots: &FxHashSet<usize>, ve
         .workers()
         .filter(|&process| job.conduct[process].own.iter().any(|own| own.rule.id == first.id))
         .collect();
-    let mut sorted_roots: Vec<_> = roots.iter().copied().collect();
-    sorted_roots.sort_unstable();
     verdict.notes.extend(
-        patterns::among(job, &failed, &[]).or_else(|| patterns::among(job, &complained, &sorted_roots)),
+        patterns::among(job, &failed, &FxHashSet::default())
+            .or_else(|| patterns::among(job, &complained, roots)),
     );
     let is_innocent = |process: &usize| {
         !roots.contains(process) && (job.conduct[*process].victim.is_some() || !roots.is_empty())
@@ -200,50 +254,4 @@ fn action(job: &Job, blame: &Blame) -> Action {
         .filter_map(|host| job.hosts.scheduler_name(host))
         .collect();
     Action { kind, hosts }
-}
-
-/// Nothing failed. The job is healthy if it reached its end, or announced no work that is still open.
-fn judge_quiet_job(job: &Job, verdict: &mut Verdict) {
-    let has = |is_wanted: fn(&Says) -> bool| job.facts().any(|(_, seen)| is_wanted(seen.says()));
-    let progress = job
-        .facts()
-        .map(|(_, seen)| seen)
-        .filter(|seen| matches!(seen.says(), Says::Progress { .. }))
-        .max_by_key(|seen| (seen.time, seen.fact.line));
-    let position = progress.and_then(|seen| {
-        if let Says::Progress { step, total } = *seen.says() { Some((step, total)) } else { None }
-    });
-    let mut members =
-        job.processes.iter().filter(|process| process.speaks && !process.memberships.is_empty()).peekable();
-    let has_groups = members.peek().is_some();
-    let all_left = has_groups && members.all(|process| process.find(|says| *says == Says::Left).is_some());
-    let is_open = match position {
-        Some((Some(step), Some(total))) => step.saturating_add(1) < total,
-        Some((Some(_), None)) => true,
-        Some((None, _)) => false,
-        None => {
-            job.workers().next().is_some() || has(|says| matches!(says, Says::WorldSize(_) | Says::Launches))
-        }
-    };
-    let has_samples = has(|says| matches!(says, Says::Stack(stack) if stack.sampled));
-    let is_recognised = job.facts().next().is_some();
-    // A pasted piece of a log may hold an error but not the traceback or exit that would make it a failure.
-    let has_errors = job.conduct.iter().flat_map(|conduct| &conduct.echoes).any(|(seen, rule)| {
-        seen.log.source == Source::Console
-            && rule.is_some_and(|rule| rule.category == Some(Category::AppError))
-    });
-    let is_healthy = has(|says| *says == Says::Finished)
-        || all_left
-        || (is_recognised && !is_open && !has_samples && !has_errors);
-    verdict.status = if is_healthy { Status::Healthy } else { Status::Unknown };
-    if !is_healthy {
-        verdict.action.kind = ActionKind::Investigate;
-        let note = progress.zip(position).map(|(seen, (step, total))| Note::LastProgress {
-            step,
-            total,
-            time: seen.time,
-            quote: seen.quote(),
-        });
-        verdict.notes.extend(note);
-    }
 }

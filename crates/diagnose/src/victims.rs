@@ -5,8 +5,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     blame::quotes,
+    conclusions::Conclusion,
     disjoint::{by_size, grouped},
-    job::{Job, Target},
+    job::Job,
+    kinds::Kinds,
+    target::Target,
 };
 
 const MAX_KINDS: usize = 16;
@@ -18,7 +21,7 @@ pub fn ranks(job: &Job, processes: impl IntoIterator<Item = usize>) -> RankSet {
 
 pub fn operation<'d>(job: &Job<'_, 'd>, process: usize) -> Option<&'d str> {
     let in_stack = || {
-        job.processes[process].facts.iter().find_map(|seen| {
+        job.processes[process].facts(Kinds::STACK).find_map(|seen| {
             if let rootrank_facts::Says::Stack(stack) = seen.says() {
                 stack.waits_in.as_deref()
             } else {
@@ -48,13 +51,13 @@ pub fn by_symptom(job: &Job, roots: &FxHashSet<usize>) -> Vec<Victims> {
     let mut counts = FxHashMap::<_, usize>::default();
     job.workers()
         .flat_map(|process| &job.conduct[process].complaints)
-        .for_each(|found| *counts.entry(&found.1.id).or_default() += 1);
+        .for_each(|found| *counts.entry(std::ptr::from_ref(found.1)).or_default() += 1);
     let kinds = by_size(affected.map(|process| {
         // Ranks that print the same messages in another order belong together.
         let complaints = job.conduct[process].complaints.iter().map(|found| found.1);
         let rule = complaints
-            .max_by_key(|rule| (counts[&rule.id], !rule.leads_to.is_empty(), &rule.id))
-            .or(is_victim(job, process).then(|| job.rule("job.waiting")));
+            .max_by_key(|&rule| (counts[&std::ptr::from_ref(rule)], !rule.leads_to.is_empty(), &rule.id))
+            .or_else(|| is_victim(job, process).then(|| job.rule(Conclusion::Waiting)));
         ((rule.map(|rule| &rule.id), operation(job, process)), (process, rule))
     }));
     let describe = |((_, operation), members): ((_, Option<&str>), Vec<Complainer>)| {

@@ -1,4 +1,4 @@
-//! Finds a line's time stamp: first its `hh:mm:ss`, then the date on either side. Zones are dropped.
+//! Finds a line's time stamp: first its `hh:mm:ss`, then the date on either side. It stays in its own zone.
 
 use rootrank_facts::Time;
 
@@ -10,6 +10,24 @@ const REACH: usize = 140;
 pub fn find(line: &[u8]) -> Option<Time> {
     memchr::memchr_iter(b':', &line[..line.len().min(REACH)])
         .find_map(|colon| at(line, colon.checked_sub(2)?))
+}
+
+/// Minutes that the stamp is ahead of UTC, if it ends in `Z`, `+0800` or `+08:00`.
+pub fn utc_offset(line: &[u8]) -> Option<i16> {
+    let colon = memchr::memchr_iter(b':', &line[..line.len().min(REACH)])
+        .find(|&colon| colon.checked_sub(2).and_then(|start| at(line, start)).is_some())?;
+    let rest = &line[colon + 6..];
+    let rest = &rest[rest.iter().position(|byte| !(byte.is_ascii_digit() || b".,".contains(byte)))?..];
+    let (sign, hours, minutes) = match *rest {
+        [b'Z'] | [b'Z', b' ' | b']' | b'"', ..] => return Some(0),
+        [sign @ (b'+' | b'-'), h1, h2, b':', m1, m2, ..] | [sign @ (b'+' | b'-'), h1, h2, m1, m2, ..] => {
+            (sign, number(&[h1, h2])?, number(&[m1, m2])?)
+        }
+        _ => return None,
+    };
+    let offset =
+        (hours <= 14 && matches!(minutes, 0 | 30 | 45)).then_some(hours as i16 * 60 + minutes as i16)?;
+    Some(if sign == b'-' { -offset } else { offset })
 }
 
 fn number(digits: &[u8]) -> Option<i32> {
@@ -72,6 +90,20 @@ fn fraction(rest: &[u8]) -> i32 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_zone_is_read_only_where_it_is_stated() {
+        for (line, minutes) in [
+            ("2026-03-02T10:15:07.123456+08:00 n1 kernel:", Some(480)),
+            ("[2026-03-02 10:15:07.023-0330] [1]", Some(-210)),
+            ("2026-03-02T10:15:07Z x", Some(0)),
+            ("2026-03-02 10:15:07 - INFO", None),
+            ("2026-03-02 10:15:07-4711-INFO", None),
+            ("2026-03-02 10:15:07", None),
+        ] {
+            assert_eq!(utc_offset(line.as_bytes()), minutes, "{line}");
+        }
+    }
 
     #[test]
     fn stamps_of_many_loggers() {

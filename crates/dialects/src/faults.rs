@@ -25,6 +25,10 @@ pub fn record(cx: &mut Context, hits: &[Hit], source: Source, place: &Place) {
             let fault = Fault {
                 rule: hit.rule.id.clone(),
                 code: hit.field("code").map(Into::into),
+                utc_offset: cx
+                    .time
+                    .filter(|_| source != Source::Library)
+                    .and_then(|_| clock::utc_offset(cx.text.as_bytes())),
                 ..Fault::default()
             };
             push(cx, stream, fault, hit.cleared);

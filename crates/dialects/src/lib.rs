@@ -18,6 +18,7 @@ mod idioms;
 mod jax;
 pub mod machine;
 pub mod metrics;
+mod mindie;
 mod mpi;
 mod nccl;
 mod numbered;
@@ -60,6 +61,7 @@ const DIALECTS: &[&[Marker]] = &[
     cann::settings::MARKERS,
     cann::waits::MARKERS,
     cann::operations::MARKERS,
+    mindie::MARKERS,
     nccl::MARKERS,
     torch::MARKERS,
     torchrun::MARKERS,

@@ -102,6 +102,7 @@ pub enum Says {
         component: String,
         version: String,
     },
+    Serves(Box<Serving>),
 }
 
 record! {
@@ -259,6 +260,8 @@ record! {
         repeats: u64,
         /// The time of the last repeat.
         until: Option<Time>,
+        /// Minutes that the line's time is ahead of UTC, if it says.
+        utc_offset: Option<i16>,
     }
 }
 
@@ -302,5 +305,14 @@ record! {
         limits: Option<Stage>,
         /// Ranks that differ in it cannot connect.
         must_agree: bool,
+    }
+}
+
+record! {
+    /// One instance of an inference service.
+    Serving {
+        name: String,
+        /// The addresses of its nodes. With none, it is the writer's own instance.
+        nodes: Vec<String>,
     }
 }

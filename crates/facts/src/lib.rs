@@ -16,7 +16,7 @@ mod verdict;
 pub use digest::{Digest, Line, Log, Skip, SkipKind, Stream, Template};
 pub use excerpt::Excerpt;
 pub use fact::{
-    Accusation, Exit, Fact, Fault, Group, Identity, Join, Peer, Says, Setting, Stack, Stage, Wait,
+    Accusation, Exit, Fact, Fault, Group, Identity, Join, Peer, Says, Serving, Setting, Stack, Stage, Wait,
 };
 pub use kinds::{ActionKind, Category, Lang, Role, Scope, Source, Text};
 pub use measure::{

@@ -47,6 +47,8 @@ pub struct Verdict {
     /// What slowed the job, the weightiest first. In a failed job it is only context.
     pub slow: Vec<Slowdown>,
     pub attempts: Vec<Attempt>,
+    /// The answer for each instance, if the logs are those of an inference service that has several.
+    pub instances: Vec<Instance>,
     pub job: Job,
     pub read: Coverage,
 }
@@ -195,6 +197,15 @@ pub enum Note {
     OtherJobs {
         count: usize,
     },
+    /// These were read as logs of one job, but nothing shows that they are.
+    MayBeTwoJobs {
+        files: [String; 2],
+    },
+    /// This event is near the failure only if its log's clock is so many hours ahead of the job's.
+    OtherZone {
+        hours: f64,
+        quote: Quote,
+    },
     /// The root came this many seconds after the others, who waited `limit` seconds.
     Lateness {
         seconds: f64,
@@ -284,6 +295,17 @@ pub struct Attempt {
     pub job_id: Option<String>,
     /// Its first error, if it has any.
     pub error: Option<Text>,
+}
+
+/// One instance of an inference service.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Instance {
+    pub name: String,
+    /// The number of its last run among the attempts.
+    pub attempt: usize,
+    pub status: Status,
+    pub roots: Vec<Root>,
+    pub cause: Option<Cause>,
 }
 
 /// Who and what the chosen attempt consists of.
@@ -378,6 +400,7 @@ impl Verdict {
             divergence: None,
             slow: Vec::new(),
             attempts: Vec::new(),
+            instances: Vec::new(),
             job: Job::default(),
             read: Coverage::default(),
         }

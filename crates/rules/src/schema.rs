@@ -35,6 +35,18 @@ pub struct Rule {
     pub weak: bool,
     #[serde(default)]
     pub derived: bool,
+    /// It tells how a process ended and not why, so any other fault of the process comes before it.
+    #[serde(default)]
+    pub ending: bool,
+    /// It stands for any error of the program that no other rule knows.
+    #[serde(default)]
+    pub catch_all: bool,
+    /// A code that holds one of these words may also be that of a rank that only lost a peer.
+    #[serde(default)]
+    pub vague: Vec<String>,
+    /// An event of these categories on the root's host cannot be what led to it.
+    #[serde(default)]
+    pub rules_out: Vec<Category>,
     pub category: Option<Category>,
     pub scope: Option<Scope>,
     pub action: Option<ActionKind>,

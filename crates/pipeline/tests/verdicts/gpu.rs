@@ -36,8 +36,10 @@ fn shuffled_tracebacks_are_sorted_by_their_labels() {
 
 #[test]
 fn an_unlabelled_exception_belongs_to_the_one_rank_that_failed() {
-    let console = format!("Traceback (most recent call last):\nKeyError: 'mask'\n{}", summary("gpu0", 2, 1));
-    assert_eq!(gist(&Logs::of(&[("out", &console)]).verdict()), "rank 2 on gpu0: python.exception, high");
+    let stopped = "W0302 10:10:02.000000 77 api.py:897] Sending process 5000 closing signal SIGTERM";
+    let console =
+        format!("Traceback (most recent call last):\nKeyError: 'mask'\n{stopped}\n{}", summary("gpu0", 1, 1));
+    assert_eq!(gist(&Logs::of(&[("out", &console)]).verdict()), "rank 1 on gpu0: python.exception, high");
 }
 
 #[test]

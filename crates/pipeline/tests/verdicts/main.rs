@@ -3,7 +3,10 @@
 mod ascend;
 mod bad_input;
 mod catalogue;
+mod damage;
+mod events;
 mod gpu;
+mod inference;
 mod invariance;
 mod jobs;
 mod mpi;

@@ -50,7 +50,8 @@ pub fn verdict(writer: &Writer) -> String {
 
 pub fn basis(writer: &Writer) -> String {
     let attempts = titled(pick(writer.lang, "Attempts", "历次运行"), &writer.attempts());
-    blocks::all(&writer.coverage()) + &attempts + &findings(writer)
+    let instances = titled(pick(writer.lang, "Service", "推理服务"), &writer.instances());
+    blocks::all(&writer.coverage()) + &instances + &attempts + &findings(writer)
 }
 
 fn findings(writer: &Writer) -> String {

@@ -3,6 +3,7 @@
 mod action;
 mod answer;
 mod context;
+mod instances;
 mod leads;
 mod notes;
 mod slow;
@@ -29,6 +30,7 @@ pub fn page(verdict: &Verdict, style: Style) -> Page {
         ("Do", "处理", writer.action()),
         ("Collect", "补采", writer.collect()),
         ("Notes", "说明", writer.notes()),
+        ("Service", "推理服务", writer.instances()),
         ("Suspects", "其他可能", writer.suspects()),
         ("Differs", "分歧", writer.divergence()),
         ("Victims", "受牵连", writer.victims()),

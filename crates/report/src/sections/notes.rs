@@ -62,6 +62,22 @@ pub(crate) fn sentence(note: &Note, style: Style) -> String {
             "The logs of {count} other jobs are here too, and were set aside.",
             "其中还有另外 {count} 个作业的日志，未纳入分析。"
         ),
+        Note::MayBeTwoJobs { files } => {
+            let [first, second] = files.each_ref().map(|file| name(file));
+            say!(
+                lang,
+                "Nothing shows that {first} and {second} are logs of the same job. If they are not, analyze them apart.",
+                "没有证据表明 {first} 与 {second} 属于同一个作业。若不是，请分开分析。"
+            )
+        }
+        Note::OtherZone { hours, quote } => {
+            let (file, hours) = (name(&quote.file), format!("{hours:+}"));
+            say!(
+                lang,
+                "An event in {file} fits the failure only if that log is {hours} hours from the job's. Compare their time zones.",
+                "仅当 {file} 的时间与作业日志相差 {hours} 小时，其中的事件才与故障时间吻合。请核对两者的时区。"
+            )
+        }
         Note::Lateness { seconds, limit } => say!(
             lang,
             "It came {seconds:.0} s after the others, who waited {limit:.0} s.",

@@ -33,6 +33,7 @@ impl Report {
             findings: verdict.findings.iter().map(|finding| Finding::new(finding, lang)).collect(),
             slow: verdict.slow.iter().map(|slowdown| Slowdown::new(slowdown, style)).collect(),
             attempts: verdict.attempts.iter().map(|attempt| Attempt::new(attempt, lang)).collect(),
+            instances: verdict.instances.iter().map(|instance| Instance::new(instance, lang)).collect(),
             job: Job::new(&verdict.job),
             read: Coverage {
                 files: read.files,
@@ -169,6 +170,18 @@ impl Attempt {
             world_size: attempt.world_size,
             job_id: attempt.job_id.clone(),
             error: words(attempt.error.as_ref(), lang),
+        }
+    }
+}
+
+impl Instance {
+    fn new(instance: &facts::Instance, lang: Lang) -> Self {
+        Self {
+            name: instance.name.clone(),
+            attempt: instance.attempt,
+            status: instance.status,
+            roots: instance.roots.iter().map(Root::new).collect(),
+            cause: instance.cause.as_ref().map(|cause| Cause::new(cause, lang)),
         }
     }
 }

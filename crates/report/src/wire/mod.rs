@@ -56,6 +56,9 @@ wire! {
         /// What slowed the job, the weightiest first. In a failed job it is only context.
         pub slow: Vec<Slowdown>,
         pub attempts: Vec<Attempt>,
+        /// The answer for each instance of an inference service that has several.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub instances: Vec<Instance>,
         pub job: Job,
         pub read: Coverage,
     }
@@ -185,6 +188,16 @@ wire! {
         pub job_id: Option<String>,
         /// Its first error, if it has any.
         pub error: Option<String>,
+    }
+
+    /// One instance of an inference service.
+    pub struct Instance {
+        pub name: String,
+        /// The number to give to `--attempt` for its full report.
+        pub attempt: usize,
+        pub status: Status,
+        pub roots: Vec<Root>,
+        pub cause: Option<Cause>,
     }
 
     pub struct Coverage {

@@ -24,6 +24,8 @@ wire! {
         IncompleteLogs,
         Unlabelled,
         OtherJobs { count: usize },
+        MayBeTwoJobs { files: Vec<String> },
+        OtherZone { hours: f64, evidence: Vec<Quote> },
         Lateness { seconds: f64, limit: f64 },
         LastProgress { step: Option<u64>, total: Option<u64>, time: Option<String>, evidence: Vec<Quote> },
         SeveralStreams { group: String, ranks: Ranks },
@@ -51,6 +53,8 @@ impl Note {
             Fact::IncompleteLogs => NoteKind::IncompleteLogs,
             Fact::Unlabelled => NoteKind::Unlabelled,
             Fact::OtherJobs { count } => NoteKind::OtherJobs { count },
+            Fact::MayBeTwoJobs { files } => NoteKind::MayBeTwoJobs { files: files.into() },
+            Fact::OtherZone { hours, quote } => NoteKind::OtherZone { hours, evidence: vec![quote] },
             Fact::Lateness { seconds, limit } => NoteKind::Lateness { seconds, limit },
             Fact::LastProgress { step, total, time: at, quote } => {
                 NoteKind::LastProgress { step, total, time: time(at), evidence: vec![quote] }

@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Change every case mechanically, and check that rootrank stays right, or at least unsure.
 
-    scripts/degrade.py --bin target/release/rootrank [--seeds N] CASES_DIR...
+    scripts/degrade.py --bin target/release/rootrank [--seeds N] [--keep DIR] CASES_DIR...
 
 Changes that lose nothing must leave the verdict as it was. After those that lose or add something,
 confidence may fall, but no innocent rank may be blamed with high confidence. The last table says how
-often each confidence level was right. The exit status is 1 if either promise is broken.
+often each confidence level was right, on the cases as they are and after the lossy changes. The exit
+status is 1 if either promise is broken.
 """
 
 import argparse
@@ -53,6 +54,13 @@ class Trial:
     def nodes(self) -> list[Path]:
         entries = sorted(self.logs.iterdir())
         return entries if len(entries) > 1 and all(entry.is_dir() for entry in entries) else []
+
+
+def copy(source: Path, target: Path) -> None:
+    """The cases may be read-only."""
+    shutil.copytree(source, target, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    for path in [target, *target.rglob("*")]:
+        path.chmod(0o755)
 
 
 def shifted(text: bytes, by: timedelta) -> bytes:
@@ -116,10 +124,18 @@ def zones(trial: Trial) -> None:
     shift_nodes(trial, lambda: timedelta(hours=trial.rng.choice([0, 0, 8, -5])))
 
 
-def nodes_dropped(trial: Trial) -> None:
+def drop(trial: Trial, share: float) -> None:
     entries = sorted(trial.logs.iterdir())
-    for entry in trial.rng.sample(entries, min(len(entries) - 1, max(1, len(entries) // 10))):
+    for entry in trial.rng.sample(entries, min(len(entries) - 1, max(1, int(len(entries) * share)))):
         shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+
+def nodes_dropped(trial: Trial) -> None:
+    drop(trial, 0.1)
+
+
+def one_node_left(trial: Trial) -> None:
+    drop(trial, 1)
 
 
 def files_cut(trial: Trial) -> None:
@@ -131,7 +147,16 @@ def files_cut(trial: Trial) -> None:
 
 
 def other_job(trial: Trial) -> None:
-    shutil.copytree(trial.other_job, trial.logs / "other")
+    copy(trial.other_job, trial.logs / "other")
+
+
+def other_job_untimed(trial: Trial) -> None:
+    other_job(trial)
+
+    def untimed(text: bytes) -> bytes:
+        return NAMED_STAMP.sub(b"", SHORT_STAMP.sub(rb"\1", STAMP.sub(b"", text)))
+
+    trial.rewrite(untimed, trial.logs / "other")
 
 
 def harmless_errors(trial: Trial) -> None:
@@ -143,7 +168,7 @@ def labels_stripped(trial: Trial) -> None:
 
 
 LOSSLESS = [crlf, colours, archive, digests, clocks]
-LOSSY = [zones, nodes_dropped, files_cut, other_job, harmless_errors, labels_stripped]
+LOSSY = [zones, nodes_dropped, one_node_left, files_cut, other_job, other_job_untimed, harmless_errors, labels_stripped]
 
 
 def analyze(binary: Path, folder: Path) -> Json:
@@ -171,11 +196,18 @@ def is_guilty(root: Json, expected: Json, original: Json) -> bool:
     return any(agrees(label) for label in expected["roots"] + expected.get("also_ok", []))
 
 
+def judge(report: Json, expected: Json, original: Json) -> list[tuple[str, bool]]:
+    """The confidence of each root, and whether it is right."""
+    roots = [root for root in report["roots"] if any(root[k] is not None for k in ("rank", "host", "device"))]
+    return [(root["confidence"], is_guilty(root, expected, original)) for root in roots]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dirs", nargs="+", type=Path)
     parser.add_argument("--bin", required=True, type=Path)
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--keep", type=Path, help="a folder for the changed logs that broke a promise")
     parser.add_argument("--only", nargs="+", choices=[change.__name__ for change in LOSSLESS + LOSSY])
     args = parser.parse_args()
     binary = args.bin.resolve()
@@ -184,33 +216,35 @@ def main() -> int:
     cases = [case for case in cases if "roots" in labels[case]]
     tried: Counter[str] = Counter()
     broken: Counter[str] = Counter()
-    named: Counter[tuple[str, bool]] = Counter()
+    named: dict[str, Counter[tuple[str, bool]]] = {"clean": Counter(), "degraded": Counter()}
     changes = [change for change in LOSSLESS + LOSSY if not args.only or change.__name__ in args.only]
     for case in cases:
         original = analyze(binary, case)
         before = gist(original)
+        named["clean"].update(judge(original, labels[case], original))
         for change, seed in ((c, s) for c in changes for s in range(1 if c in LOSSLESS else args.seeds)):
             name, rng = change.__name__, random.Random(f"{case.name} {change.__name__} {seed}")
             with tempfile.TemporaryDirectory() as folder:
-                logs = Path(shutil.copytree(case / "logs", Path(folder, "logs"), copy_function=shutil.copyfile))
-                for path in [logs, *logs.rglob("*")]:
-                    path.chmod(0o755)
+                logs = Path(folder, "logs")
+                copy(case / "logs", logs)
                 other = rng.choice([c for c in cases if c != case] or cases)
                 change(Trial(logs, rng, binary, other / "logs"))
                 report = analyze(binary, Path(folder))
-            roots = [root for root in report["roots"] if any(root[k] is not None for k in ("rank", "host", "device"))]
-            judged = [(root["confidence"], is_guilty(root, labels[case], original)) for root in roots]
-            if change in LOSSY:
-                named.update(judged)
-            tried[name] += 1
-            if gist(report) != before if change in LOSSLESS else ("high", False) in judged:
-                broken[name] += 1
-                beside = f" beside {other.name}" if change is other_job else ""
-                print(f"{case} {name} {seed}{beside}: {gist(report)}, was {before}", flush=True)
+                judged = judge(report, labels[case], original)
+                if change in LOSSY:
+                    named["degraded"].update(judged)
+                tried[name] += 1
+                if gist(report) != before if change in LOSSLESS else ("high", False) in judged:
+                    broken[name] += 1
+                    beside = f" beside {other.name}" if name.startswith("other_job") else ""
+                    print(f"{case} {name} {seed}{beside}: {gist(report)}, was {before}", flush=True)
+                    if args.keep:
+                        copy(logs, args.keep / f"{case.name}-{name}-{seed}" / "logs")
     for name, count in tried.items():
         print(f"{name:18}{count:6} tried{broken[name]:6} broken")
     for level in ("high", "medium", "low"):
-        print(f"{level:18}{named[level, True]:6} right of {named[level, True] + named[level, False]} roots")
+        shares = (f"{kind} {n[level, True]} right of {n[level, True] + n[level, False]}" for kind, n in named.items())
+        print(f"{level:18}" + ", ".join(shares))
     return int(bool(broken) or not tried)
 
 

@@ -40,6 +40,19 @@ pub const MARKERS: &[Marker] = &[
     }),
     (" noticed that process rank ", noticed),
     ("has exited due to process rank ", noticed),
+    (" (Aborted).", wrapped_signal),
+    (" (Killed).", wrapped_signal),
+    (" (Segmentation fault).", wrapped_signal),
+    (" (Bus error).", wrapped_signal),
+    // MPD, the launcher of MPICH2 and early Intel MPI.
+    ("exit status of rank ", |cx| {
+        let who = Identity { rank: Some(text::index_after(cx.body, "of rank ")?), ..Identity::default() };
+        let (signal, code) =
+            (text::number_after(cx.body, "by signal "), text::number_after(cx.body, "return code "));
+        signal.or(code)?;
+        cx.written_by_launcher();
+        cx.report_exit(who, Exit { signal, code, ..Exit::default() })
+    }),
     ("Process name: [[", |cx| {
         cx.memory.mpi.ending =
             Identity { rank: text::index_after(text::after(cx.body, "[[")?, "],"), ..Identity::default() };
@@ -215,8 +228,18 @@ fn noticed(cx: &mut Context) -> Option<()> {
     };
     let signal = text::number_after(cx.body, "on signal ");
     cx.written_by_launcher();
+    if signal.is_none() {
+        cx.memory.mpi.ending = who.clone();
+    }
     // Without a signal, the rank left without finalizing, and its code is not given.
     cx.report_exit(who, Exit { signal, code: signal.is_none().then_some(1), blamed: true, ..Exit::default() })
+}
+
+/// Open MPI breaks its message at the width of a terminal.
+fn wrapped_signal(cx: &mut Context) -> Option<()> {
+    let signal = regex!(r"^(?:exited )?(?:on )?(?:signal )?(\d+) \(").captures(cx.body)?[1].parse().ok();
+    let who = std::mem::take(&mut cx.memory.mpi.ending);
+    who.rank.and_then(|_| cx.report_exit(who, Exit { signal, blamed: true, ..Exit::default() }))
 }
 
 /// Intel MPI prints a banner for each rank. MPICH prints one, often with the pid of a rank that it killed itself.

@@ -207,3 +207,29 @@ fn the_signal_that_ends_a_hung_job_does_not_outrank_its_stacks() {
     let verdict = analyze(&[folder.path().into()], &Options::default()).unwrap();
     assert_eq!((ranks(&verdict.roots), verdict.causes[0].category), (vec![2], Category::Hang));
 }
+
+#[test]
+fn a_launcher_that_wraps_its_lines_still_gives_the_signal() {
+    let log = "mpiexec noticed that process rank 5 with PID 88 on node box exited on \nsignal 11 (Segmentation fault).\n";
+    check(log, "process.crashed", Category::AppCrash, &[5]);
+}
+
+#[test]
+fn mpd_says_how_each_rank_ended() {
+    let log = "  exit status of rank 4: killed by signal 9 \n  exit status of rank 6: killed by signal 11 \n";
+    check(log, "process.crashed", Category::AppCrash, &[6]);
+}
+
+#[test]
+fn a_rank_whose_watchdog_fired_is_not_silent_though_its_time_out_is_missing() {
+    let fired = "[rank2]:[E ProcessGroupNCCL.cpp:1] [PG 0 Rank 2] Exception (either an error or timeout) detected by \
+                 watchdog at work: 71, last enqueued NCCL work: 72, last completed NCCL work: 70.\n";
+    let verdict = judge(&(timeouts(&[0, 1]) + fired));
+    assert_eq!((verdict.status, ranks(&verdict.roots)), (Status::Failed, vec![]));
+}
+
+#[test]
+fn a_rank_that_is_given_an_unreachable_address_is_not_the_root() {
+    let log = "box:7:8 [1] misc/socket.cc:1 NCCL WARN socketStartConnect: Connect to fe80::1%ib0<4000> failed : No route\n";
+    assert!(check(log, "nccl.local-only-interface", Category::Config, &[]).roots.is_empty());
+}

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use rootrank_facts::{Log, Role, Says, Time};
+use rootrank_facts::{Log, Says, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
@@ -28,8 +28,7 @@ struct Files<'a, 'd> {
 /// Two logs of a run that each tell of a job, with nothing to show that it is the same.
 pub fn untied<'d>(logs: &Logs<'d>, hosts: &Hosts, parts: &[Part<'d>]) -> Option<[&'d Log; 2]> {
     let all: Vec<_> = parts.chunk_by(|a, b| a.file == b.file).collect();
-    let telling =
-        (0..all.len()).filter(|&file| all[file].iter().any(|part| tells_of_a_job(logs, part))).collect();
+    let telling = (0..all.len()).filter(|&file| all[file].iter().any(tells_of_a_job)).collect();
     let mut files = Files { sets: Sets::new(all.len()), all, telling };
     files.apart()?;
     let mut is_of_node = vec![false; logs.all.len()];
@@ -60,15 +59,10 @@ fn has_rank(part: &Part) -> bool {
     who.rank.or(who.likely_rank).or(who.task).is_some()
 }
 
-fn tells_of_a_job(logs: &Logs, part: &Part) -> bool {
-    let is_failure = |says: &Says| {
-        let Says::Fault(fault) = says else { return false };
-        logs.catalog.get_or_table(&fault.rule).is_some_and(|rule| rule.role == Role::Cause || rule.victim)
-    };
-    part.kinds.has(
-        Kinds::JOINED | Kinds::BLOCKED | Kinds::EXITED | Kinds::STACK | Kinds::FINISHED | Kinds::PROGRESS,
-    ) || has_rank(part)
-        || part.holding(Kinds::FAULT).any(|fact| is_failure(&fact.says))
+/// Even a harmless warning shows that a job wrote it.
+fn tells_of_a_job(part: &Part) -> bool {
+    let work = Kinds::JOINED | Kinds::PROGRESS | Kinds::FINISHED;
+    has_rank(part) || part.kinds.has(work | Kinds::FAULT | Kinds::BLOCKED | Kinds::EXITED | Kinds::STACK)
 }
 
 /// What the files of one job have in common, whatever their node or rank; and the extension.

@@ -151,6 +151,8 @@ impl<'d> Conduct<'d> {
             conduct.victim = conduct.echoes.iter().find(|echo| has_hung(echo.1)).map(|echo| echo.0);
         }
         conduct.own.extend(conduct.fault_of_exit(logs.catalog));
+        conduct.complaints.shrink_to_fit();
+        conduct.echoes.shrink_to_fit();
 
         conduct
     }

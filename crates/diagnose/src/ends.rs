@@ -125,13 +125,13 @@ pub fn reached(job: &Job, process: usize, group: usize) -> Option<u64> {
 pub fn collect<'d>(job: &Job<'_, 'd>) -> Vec<End<'d>> {
     let mut ends = Ends::default();
     let mut has_roll_call = false;
+    let mut is_placed = FxHashSet::default();
     for (process, seen) in job.facts(Kinds::ACCUSES | Kinds::ARRIVED | Kinds::LOST) {
         let busy_with = || {
             job.groups
                 .waits_of(process)
                 .iter()
                 .find_map(|waiting| waiting.group)
-    let mut is_placed = FxHashSet::default();
                 .or(sole(&job.processes[process].memberships).map(|own| own.0))
                 .or(Some(job.groups.world))
         };

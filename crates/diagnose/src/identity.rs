@@ -138,7 +138,8 @@ impl<'d> Merger<'_, 'd> {
             };
             let all_have_ranks = all().all(|(who, _)| who.rank.is_some());
             // The pid in a container is not the host's, so a rank may have two.
-            if !agree_in(|who| who.rank) || !(all_have_ranks || agree_in(|who| who.pid)) {
+            let can_be_one = agree_in(|who| who.rank) && (all_have_ranks || agree_in(|who| who.pid));
+            if !can_be_one {
                 continue;
             }
             hosts.clear();

@@ -27,7 +27,6 @@ pub struct Memory {
     pub failed_copy: Option<usize>,
     /// The stream of the last message that continues on lines with no label.
     pub last_group_error: Option<(usize, u64)>,
-    pub ignored_traceback_at: u64,
     /// The pids that have introduced themselves as workers of an inference service.
     pub inference_workers: rustc_hash::FxHashSet<u32>,
 }

@@ -39,6 +39,16 @@ fn logs_without_times_are_one_job_only_if_they_look_it() {
 }
 
 #[test]
+fn a_job_that_only_warned_is_not_blamed_for_its_neighbour() {
+    let warned = "[W a.ts:1] Warning: CAUTION: The operator 'aten::x' is not currently supported on the NPU backend and will fall back to run on the CPU.";
+    let failed = format!("{}\n{}", raised(1), lost_peer(0));
+    assert_eq!(
+        gist(&Logs::of(&[("stderr", warned), ("other/out", &failed)]).verdict()),
+        "rank 1: python.exception, medium"
+    );
+}
+
+#[test]
 fn a_lone_rank_may_have_had_the_fault_of_all() {
     let own = format!("[rank0]: {OUT_OF_MEMORY}");
     let verdict = Logs::of(&[("out", &own)]).verdict();

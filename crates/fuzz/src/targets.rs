@@ -54,8 +54,9 @@ pub fn digest(input: &[u8]) {
 
 /// Whatever we write, we can read.
 fn judge_stored(digest: &Digest, choice: usize) {
-    let stored = serde_json::to_vec(digest).expect("a digest can be written");
-    judge(&serde_json::from_slice(&stored).expect("our own digest can be read"), choice);
+    let mut stored = Vec::new();
+    rootrank_pipeline::write_digest(digest, &mut stored).expect("a digest can be written");
+    judge(&rootrank_pipeline::read_digest(&stored[..], 1 << 30).expect("our own digest can be read"), choice);
 }
 
 /// Rendering is slow, so `choice` picks one form for each input.

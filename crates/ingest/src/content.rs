@@ -9,6 +9,8 @@ use crate::source::{Origin, Source};
 use crate::{Options, SkipReason, format, split};
 
 const HEAD: usize = 8 << 10;
+/// A buffer for a whole file grows by steps up to this size.
+const GROWN: usize = 8 << 20;
 
 /// A file that is not an archive. Dropping it passes over the file without a report.
 pub struct Content<'a> {
@@ -54,7 +56,13 @@ impl Content<'_> {
         if !matches!(self.source.origin, Origin::File(FileReader { end: Some(size), .. }) if size > limit as u64)
         {
             let mut bytes = Vec::with_capacity(self.source.unread().len());
-            let outcome = self.source.by_ref().take((limit as u64).saturating_add(1)).read_to_end(&mut bytes);
+            let mut capped = self.source.by_ref().take((limit as u64).saturating_add(1));
+            let mut outcome = capped.by_ref().take(GROWN as u64).read_to_end(&mut bytes);
+            if outcome.is_ok() && bytes.len() == GROWN {
+                // Each doubling would leave a copy behind. Room that is never written costs no memory.
+                let _ = bytes.try_reserve_exact(limit);
+                outcome = capped.read_to_end(&mut bytes);
+            }
             self.source.error = outcome.err().map(|error| error.to_string());
             if bytes.len() <= limit {
                 return Some(bytes);

@@ -37,8 +37,7 @@ pub struct Blame<'d> {
 
 pub fn quotes<'d>(seen: impl IntoIterator<Item = Seen<'d>>) -> Vec<Quote> {
     let mut quotes: Vec<Quote> = Vec::new();
-    for quote in seen.into_iter().filter(|seen| !seen.fact.text.is_empty()).take(64).map(|seen| seen.quote())
-    {
+    for quote in seen.into_iter().filter(|seen| !seen.text().is_empty()).take(64).map(|seen| seen.quote()) {
         if quotes.len() < 3
             && quotes.iter().all(|known| {
                 (&known.file, known.line) != (&quote.file, quote.line) && known.text != quote.text

@@ -87,7 +87,7 @@ pub fn only_complaints<'d>(job: &Job<'_, 'd>) -> Option<Blame<'d>> {
         job.conduct
             .iter()
             .flat_map(|conduct| &conduct.complaints)
-            .any(|(seen, _)| seen.fact.text.contains(address.as_str()))
+            .any(|(seen, _)| seen.text().contains(address.as_str()))
     }) {
         blame.causes.insert(
             0,

@@ -27,9 +27,8 @@ struct Ends<'d> {
 impl<'d> Ends<'d> {
     fn add(&mut self, job: &Job, target: Target, pointer: Seen<'d>) -> Option<&mut End<'d>> {
         // A rank whose first complaint is that it was itself lost waits for nobody.
-        let is_of_itself = |first: Seen| {
-            matches!(pointer.says(), Says::Accuses { .. }) && first.fact.text == pointer.fact.text
-        };
+        let is_of_itself =
+            |first: Seen| matches!(pointer.says(), Says::Accuses { .. }) && first.text() == pointer.text();
         let target = match target {
             Target::Process(process)
                 if job.conduct[process].victim.is_some_and(|first| !is_of_itself(first)) =>

@@ -238,6 +238,7 @@ impl<'d> Merger<'_, 'd> {
             parts.iter().for_each(|&part| facts.extend(logs.facts(part)));
             forget_before_recovery(&mut facts);
             let kinds: Kinds = facts.iter().map(|seen| seen.kind).collect();
+            facts.retain(|seen| seen.kind != Kinds::JOINED);
             let supervises = who.rank.is_none() && kinds.has(Kinds::SUPERVISES);
             Process {
                 speaks: parts.iter().any(|part| part.stream.speaks),

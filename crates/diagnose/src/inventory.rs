@@ -21,6 +21,7 @@ pub fn describe(
         let mut ports: Vec<_> =
             process.parts.iter().flat_map(|part| &part.stream.who.ports).cloned().collect();
         ports.dedup();
+        ports.shrink_to_fit();
         facts::Process {
             rank: process.who.rank,
             host: process.host.and_then(|host| positions.get(&host).copied()),

@@ -177,11 +177,15 @@ impl<'d> Seen<'d> {
         (self.micros != NO_TIME).then(|| self.micros.into())
     }
 
+    pub fn text(&self) -> &'d str {
+        self.log.text_of(self.fact)
+    }
+
     pub fn quote(&self) -> Quote {
         Quote {
             file: self.log.path.clone(),
             line: (self.fact.line > 0).then_some(self.fact.line),
-            text: self.fact.text.clone(),
+            text: self.text().into(),
         }
     }
 

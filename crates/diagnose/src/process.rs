@@ -43,6 +43,7 @@ pub struct Process<'d> {
     pub who: Who<'d>,
     pub host: Option<usize>,
     pub parts: Box<[Part<'d>]>,
+    /// Without its joins, which are a third of all facts and need no time or place.
     pub facts: Box<[Seen<'d>]>,
     pub kinds: Kinds,
     /// Its own output is here.
@@ -82,8 +83,7 @@ impl<'d> Process<'d> {
     }
 
     pub fn joins(&self) -> impl Iterator<Item = &'d Join> {
-        self.facts(Kinds::JOINED)
-            .filter_map(|seen| if let Says::Joined(join) = seen.says() { Some(&**join) } else { None })
+        self.parts.iter().flat_map(Part::joins)
     }
 
     /// Something that it wrote may be missing from these logs.

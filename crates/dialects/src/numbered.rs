@@ -42,5 +42,5 @@ pub(crate) fn record(text: &str, says: Says) -> Fact {
 
 /// The last part of a path, which may lead into an archive.
 pub fn base_name(path: &str) -> &str {
-    path.rsplit(['/', '\\', '!']).next().unwrap_or(path)
+    &path[memchr::memrchr3(b'/', b'\\', b'!', path.as_bytes()).map_or(0, |at| at + 1)..]
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Fact, Identity, Measure, Pace, Source, Time, fact::record, is_default, kinds::named};
+use crate::{Fact, Identity, Measure, Pace, Says, Source, Time, fact::record, is_default, kinds::named};
 
 record! {
     Digest {
@@ -47,6 +47,35 @@ pub struct Log {
     pub streams: Vec<Stream>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub measures: Vec<Measure>,
+}
+
+impl Log {
+    /// In the log of one process, a fault leaves its quotation to the fact before it, if that has the same.
+    /// A victim's lines are most of a large job's digest. [`Self::text_of`] gives the text back.
+    pub fn share_quotations(&mut self) {
+        let [Stream { facts, .. }] = &mut self.streams[..] else { return };
+        for at in 1..facts.len() {
+            if let [before, fact] = &mut facts[at - 1..=at]
+                && is_fault_on_line_of(fact, before)
+                && fact.text == before.text
+            {
+                fact.text = String::new();
+            }
+        }
+    }
+
+    /// The quotation of one of this log's facts.
+    pub fn text_of<'a>(&'a self, fact: &'a Fact) -> &'a str {
+        let ([stream], "", Says::Fault(_)) = (&self.streams[..], &*fact.text, &fact.says) else {
+            return &fact.text;
+        };
+        let before = stream.facts.element_offset(fact).and_then(|at| stream.facts.get(at.checked_sub(1)?));
+        before.filter(|before| is_fault_on_line_of(fact, before)).map_or("", |before| &before.text)
+    }
+}
+
+fn is_fault_on_line_of(fact: &Fact, before: &Fact) -> bool {
+    fact.line > 0 && fact.line == before.line && matches!(fact.says, Says::Fault(_))
 }
 
 record! {

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::atomic::Ordering::Relaxed};
 
 use rayon::prelude::*;
-use rootrank_dialects::Scanner;
+use rootrank_dialects::{Scanner, cleaned};
 use rootrank_facts::{Digest, Log, Skip, SkipKind, Source};
 use rootrank_ingest::{SkipReason, Skipped};
 
@@ -16,8 +16,22 @@ pub fn read(paths: &[PathBuf], options: &Options) -> Digest {
     read_with(paths, &Scanner::new(&options.catalog), options)
 }
 
+/// The same, with shared quotations. Cleaned files keep theirs, by which they are compared.
+pub fn read_compact(paths: &[PathBuf], options: &Options) -> Digest {
+    read_revised(paths, &Scanner::new(&options.catalog), options, |log| {
+        if cleaned::Kind::of(&log.path).is_none() {
+            log.share_quotations();
+        }
+    })
+}
+
 /// For a caller that reads often: the scanner, which is of `options.catalog`, is built once.
 pub fn read_with(paths: &[PathBuf], scanner: &Scanner, options: &Options) -> Digest {
+    read_revised(paths, scanner, options, |_| {})
+}
+
+/// `revise` sees each log as soon as it is read.
+fn read_revised(paths: &[PathBuf], scanner: &Scanner, options: &Options, revise: fn(&mut Log)) -> Digest {
     let (inputs, skipped) = rootrank_ingest::discover(paths);
     let mut reading = rootrank_ingest::Options::default();
     reading.chunk_size = options.chunk_size.unwrap_or(reading.chunk_size);
@@ -25,8 +39,10 @@ pub fn read_with(paths: &[PathBuf], scanner: &Scanner, options: &Options) -> Dig
         progress.files_total.fetch_add(inputs.len() as u64, Relaxed);
     }
     let batches = inputs.into_par_iter().fold(Found::default, |mut found, input| {
+        let earlier = found.digest.logs.len();
         let skipped =
             input.read(&reading, &mut |content| recognise::read(content, scanner, options, &mut found));
+        found.digest.logs[earlier..].iter_mut().for_each(revise);
         found.digest.skipped.extend(skipped.into_iter().map(skip));
         if let Some(progress) = &options.progress {
             progress.files_done.fetch_add(1, Relaxed);

@@ -93,12 +93,24 @@ pub enum Error {
 
 /// The node half: reads logs, and digests made earlier, into one digest. A file that cannot be read is listed in it.
 pub fn digest(paths: &[PathBuf], options: &Options) -> Result<Digest, Error> {
+    read_by(gather::read, paths, options)
+}
+
+/// The same in less memory, for [`diagnose`] alone: see [`facts::Log::share_quotations`].
+pub fn compact_digest(paths: &[PathBuf], options: &Options) -> Result<Digest, Error> {
+    read_by(gather::read_compact, paths, options)
+}
+
+fn read_by(
+    read: fn(&[PathBuf], &Options) -> Digest,
+    paths: &[PathBuf],
+    options: &Options,
+) -> Result<Digest, Error> {
     let digest = match options.threads {
-        Some(threads) => rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build()?
-            .install(|| gather::read(paths, options)),
-        None => gather::read(paths, options),
+        Some(threads) => {
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(|| read(paths, options))
+        }
+        None => read(paths, options),
     };
     if digest.logs.is_empty() {
         let reasons: Vec<_> =
@@ -133,5 +145,5 @@ pub fn diagnose(digest: &Digest, options: &Options) -> Result<Verdict, Error> {
 
 /// Both halves.
 pub fn analyze(paths: &[PathBuf], options: &Options) -> Result<Verdict, Error> {
-    diagnose(&digest(paths, options)?, options)
+    diagnose(&compact_digest(paths, options)?, options)
 }

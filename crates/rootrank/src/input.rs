@@ -65,8 +65,9 @@ impl Input {
             "--since is later than --until"
         );
         let mut options = Options { attempt, since, until, baseline, ..self.logs.options()? };
-        let digest =
-            progress::show(&mut options, |options| rootrank_pipeline::digest(&self.logs.paths, options))?;
+        let digest = progress::show(&mut options, |options| {
+            rootrank_pipeline::compact_digest(&self.logs.paths, options)
+        })?;
         let verdict = rootrank_pipeline::diagnose(&digest, &options)?;
         discard((digest, options));
         Ok(verdict)

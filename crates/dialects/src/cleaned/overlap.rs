@@ -7,6 +7,9 @@ use super::{Kind, joins, node_of, restarts};
 
 /// `digested` lists the folders whose digest was read.
 pub fn settle(digest: &mut Digest, digested: &[String]) {
+    if digested.is_empty() && digest.logs.iter().all(|log| Kind::of(&log.path).is_none()) {
+        return;
+    }
     let digested: FxHashSet<_> = digested.iter().map(String::as_str).collect();
     let is_replaced = |path: &str| Kind::of(path).is_some() && digested.contains(node_of(path).0);
     digest.logs.retain(|log| !is_replaced(&log.path));

@@ -3,7 +3,9 @@
 
 use std::path::Path;
 
-use rootrank_pipeline::{Catalog, DIGEST_VERSION, Options, analyze, read_digest, write_digest};
+use rootrank_pipeline::{
+    Catalog, DIGEST_VERSION, Options, analyze, compact_digest, diagnose, digest, read_digest, write_digest,
+};
 
 use crate::jobs::{OPTIONS, gist};
 
@@ -24,6 +26,14 @@ fn an_old_digest_written_again_loses_nothing() {
     let (old, mut stored) = (read_digest(file, 1 << 20).unwrap(), Vec::new());
     write_digest(&old, &mut stored).unwrap();
     assert_eq!(read_digest(&stored[..], 1 << 20).unwrap(), old);
+}
+
+#[test]
+fn a_compact_digest_gives_the_same_verdict_with_the_same_quotations() {
+    let paths = [Path::new(VERSION_1).join("job.digest")];
+    let (whole, compact) = (digest(&paths, &OPTIONS).unwrap(), compact_digest(&paths, &OPTIONS).unwrap());
+    assert_ne!(whole, compact);
+    assert_eq!(diagnose(&whole, &OPTIONS).unwrap(), diagnose(&compact, &OPTIONS).unwrap());
 }
 
 #[test]

@@ -47,7 +47,7 @@ def measure(command: list[str]) -> Cost:
         if done.returncode > 1:
             sys.exit(f"failed: {' '.join(command)}")
         cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-        return Cost(cpu, wall, int(peak.read()) / 1000)
+        return Cost(cpu, wall, int(peak.read()) / 1024)
 
 
 def best(commands: list[list[str]], runs: int) -> list[Cost]:
@@ -77,7 +77,7 @@ class Bench:
         ours, theirs = best([self.analyze(path), grep], self.runs)
         print(
             f"{label:18} {ours.cpu:6.2f} s CPU, rg {theirs.cpu:5.2f} s: {ours.cpu / theirs.cpu:5.2f} x rg,"
-            f" {ours.megabytes:5.0f} MB",
+            f" {ours.megabytes:5.0f} MiB",
             flush=True,
         )
 

@@ -141,6 +141,10 @@ pub fn split<'d>(logs: &Logs<'d>, hosts: &Hosts) -> Vec<Run<'d>> {
     runs.sort_by_key(|run| {
         (!run.superseded, run.first, run.parts.iter().map(|part| part.stream.attempt).max())
     });
+    // Claims are only for comparing runs, and a large job has many.
+    if let [only] = &mut runs[..] {
+        (only.claims, only.pids) = Default::default();
+    }
     runs
 }
 

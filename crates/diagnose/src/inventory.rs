@@ -1,13 +1,13 @@
 //! Who and what the job consists of, for `show` and the page, and how much of it was read.
 
-use rootrank_facts::{self as facts, Coverage, Digest, GroupInfo, Host, Part, Says};
+use rootrank_facts::{self as facts, Coverage, Digest, GroupInfo, Host, Part, Says, SettingValues};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{disjoint::grouped, job::Job, kinds::Kinds, logs::Logs, settings::Settings, victims};
+use crate::{disjoint::grouped, job::Job, kinds::Kinds, logs::Logs, victims};
 
 pub fn describe(
     job: &Job,
-    settings: &Settings,
+    settings: Vec<SettingValues>,
     roots: &FxHashSet<usize>,
     suspects: &FxHashSet<usize>,
 ) -> facts::Job {
@@ -48,7 +48,7 @@ pub fn describe(
             .collect(),
         processes: job.workers().map(process).collect(),
         groups: groups(job),
-        settings: settings.in_effect(job),
+        settings,
         versions: versions(job),
     }
 }
@@ -67,7 +67,9 @@ fn groups(job: &Job) -> Vec<GroupInfo> {
         ranks: victims::ranks(job, group.members.processes()),
         properties: properties.get(&Some(index)).map(|found| found.to_vec()).unwrap_or_default(),
     };
-    groups.map(describe).collect()
+    let mut described = Vec::with_capacity(job.groups.all.len());
+    described.extend(groups.map(describe));
+    described
 }
 
 fn versions(job: &Job) -> Vec<(String, String)> {

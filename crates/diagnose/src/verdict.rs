@@ -34,8 +34,11 @@ pub fn judge<'d>(
     let incidents = Incidents::new(job);
     let mut verdict = Verdict::new(Status::Failed);
     verdict.findings = findings::all(job, &incidents);
-    let settings = Settings::new(job);
-    verdict.setting_leads = settings.leads(job, &verdict.findings);
+    let settings = {
+        let shown = Settings::new(job);
+        verdict.setting_leads = shown.leads(job, &verdict.findings);
+        shown.in_effect(job)
+    };
     verdict.attempts = runs.iter().enumerate().map(|(index, run)| attempt(run, index, chosen)).collect();
     let others = chosen.map_or(0, |chosen| {
         runs.iter()
@@ -70,7 +73,7 @@ pub fn judge<'d>(
     }
     verdict.notes.extend(operations::stream_notes(job));
     verdict.stacks = stacks::classes(job, &targets);
-    verdict.job = inventory::describe(job, &settings, &roots, &suspects);
+    verdict.job = inventory::describe(job, settings, &roots, &suspects);
     verdict
 }
 

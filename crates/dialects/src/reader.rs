@@ -68,7 +68,7 @@ impl<'s, 'c> Reader<'s, 'c> {
         }
         let bytes_of = |position: usize| selection.bytes(chunk, &selection.lines[position]);
         for (position, line) in selection.lines.iter().enumerate() {
-            let number = self.line_feeds + line.offset + 1;
+            let number = self.line_feeds + u64::from(line.offset) + 1;
             if line.source == Source::Console {
                 self.read_console_line(chunk, selection, position, number);
             } else if line.matters() {
@@ -216,7 +216,7 @@ impl<'s, 'c> Reader<'s, 'c> {
         let mut cx = Context {
             text,
             body: text.get(prefix_length..).unwrap_or(text),
-            number: self.line_feeds + line.offset + 1,
+            number: self.line_feeds + u64::from(line.offset) + 1,
             time: clock::find(bytes),
             label,
             labelled: stream,

@@ -38,7 +38,7 @@ pub(crate) struct Picked {
     range: Range<usize>,
     is_cleaned: bool,
     /// Line feeds before it in the chunk.
-    pub offset: u64,
+    pub offset: u32,
     /// It follows a carriage return, so the prefix of its line still holds.
     pub continues: bool,
     pub source: Source,
@@ -176,7 +176,7 @@ impl<'c> Scanner<'c> {
             .filter(|at| cann::operations::is_call(&line[at + 1..]))
             .map(|at| at as u8 + 1);
         let gist = if source == Source::Console { Gist::of(line) } else { None };
-        let offset = out.line_feeds;
+        let offset = out.line_feeds as u32;
         out.lines.push(Picked {
             range,
             is_cleaned,

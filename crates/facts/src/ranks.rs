@@ -21,6 +21,7 @@ impl RankSet {
             kept.1 = if joins { kept.1.max(next.1) } else { kept.1 };
             joins
         });
+        runs.shrink_to_fit();
         Self(runs)
     }
 

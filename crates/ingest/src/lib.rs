@@ -60,7 +60,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             // Small enough to be still in the core's cache when it is searched.
-            chunk_size: 256 << 10,
+            chunk_size: 128 << 10,
             split: true,
             max_depth: 16,
             max_expansion: 10_000,

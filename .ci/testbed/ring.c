@@ -1,6 +1,7 @@
 /* An MPI job whose ranks take a stride from a file. A huge one sends a rank outside its array. */
 #include <mpi.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static double cells[64];
@@ -21,6 +22,11 @@ int main(int argc, char **argv) {
         double mine = cells[step > 2 ? step * stride : step], sum;
         MPI_Allreduce(&mine, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
         printf("step %d/6\n", step + 1);
+    }
+    /* Between nodes, MPICH over UCX's TCP can wait in MPI_Finalize for a peer that no longer polls. srun does without. */
+    if (getenv("SLURM_PROCID")) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        return sleep(2);
     }
     MPI_Finalize();
     return 0;

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use rootrank_facts::{Log, Says, Time};
+use rootrank_facts::{Log, Role, Says, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
@@ -51,6 +51,7 @@ pub fn untied<'d>(logs: &Logs<'d>, hosts: &Hosts, parts: &[Part<'d>]) -> Option<
     files.tie_in_time(logs, |part| hosts.of(*part));
     files.tie_by_ending(logs);
     files.tie_to_hosts(hosts);
+    files.tie_to_samples(logs);
     files.apart()
 }
 
@@ -117,6 +118,25 @@ impl<'d> Files<'_, 'd> {
         ends.sort_unstable();
         for pair in ends.windows(2).filter(|pair| pair[1].0.since(pair[0].0) < SAME_ENDING) {
             self.sets.join(pair[0].1, pair[1].1);
+        }
+    }
+
+    /// Stacks of live processes are taken from a job that still runs, so they go with the logs that show no
+    /// trouble and no end.
+    fn tie_to_samples(&mut self, logs: &Logs<'d>) {
+        let is_sample = |part: &Part| {
+            part.holding(Kinds::STACK).any(|fact| matches!(&fact.says, Says::Stack(stack) if stack.sampled))
+        };
+        let Some(samples) = self.all.iter().position(|parts| parts.iter().any(is_sample)) else { return };
+        let is_running = |&part: &Part<'d>| {
+            let mut faults = logs.facts(part).filter_map(|seen| seen.fault(logs.catalog));
+            !part.kinds.has(Kinds::BLOCKED | Kinds::EXITED | Kinds::FINISHED)
+                && faults.all(|(_, rule)| rule.role == Role::Harmless)
+        };
+        for (file, parts) in self.all.iter().enumerate() {
+            if parts.iter().all(is_running) {
+                self.sets.join(file, samples);
+            }
         }
     }
 

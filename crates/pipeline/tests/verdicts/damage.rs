@@ -39,6 +39,22 @@ fn logs_without_times_are_one_job_only_if_they_look_it() {
 }
 
 #[test]
+fn live_stacks_go_with_the_log_of_a_job_that_still_runs() {
+    let sample = |rank: u32| {
+        let frame = if rank == 2 { "next_batch (job.py:5)" } else { "barrier (distributed_c10d.py:9)" };
+        let pid = 70 + rank;
+        let dump = format!(
+            "rank {rank} of 4 pid {pid} on gpu-1\nProcess {pid}: python\nThread {pid} (idle): \"MainThread\"\n    {frame}\n    main (job.py:1)"
+        );
+        dump.lines().map(|line| format!("[rank{rank}]: {line}\n")).collect::<String>()
+    };
+    let stacks: String = (0..4).map(sample).collect();
+    let beside = |log: &str| certain_ranks(&Logs::of(&[("job.log", log), ("stacks.txt", &stacks)]).verdict());
+    assert_eq!(beside("[rank0]: step 7 loss 2.5\n[rank2]: step 7 loss 2.5"), [Some(2)]);
+    assert_eq!(beside(&format!("{}\n{}", raised(1), lost_peer(0))), []);
+}
+
+#[test]
 fn a_job_that_only_warned_is_not_blamed_for_its_neighbour() {
     let warned = "[W a.ts:1] Warning: CAUTION: The operator 'aten::x' is not currently supported on the NPU backend and will fall back to run on the CPU.";
     let failed = format!("{}\n{}", raised(1), lost_peer(0));

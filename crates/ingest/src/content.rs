@@ -1,6 +1,6 @@
 //! One file's bytes, with all packing removed.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 
 use crate::file::FileReader;
 use crate::ledger::Ledger;
@@ -62,6 +62,10 @@ impl Content<'_> {
                 // Each doubling would leave a copy behind. Room that is never written costs no memory.
                 let _ = bytes.try_reserve_exact(limit);
                 outcome = capped.read_to_end(&mut bytes);
+            }
+            if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
+                self.skip(SkipReason::TooLarge, "it does not fit in this process's memory");
+                return None;
             }
             self.source.error = outcome.err().map(|error| error.to_string());
             if bytes.len() <= limit {

@@ -38,7 +38,8 @@ impl Part {
     }
 
     fn holds(self, log: &Log) -> bool {
-        let is_in = |folder: &str| log.path.split(['/', '!']).any(|name| name == folder);
+        let is_in =
+            |folder: &str| log.path.split(rootrank_facts::paths::SEPARATORS).any(|name| name == folder);
         match self {
             Self::Process => is_in("process_log"),
             Self::Host => log.source == Source::Kernel,

@@ -1,7 +1,7 @@
 //! The folders of a machine's controller and switch. They lie apart from its own logs, often under names that every
 //! machine has, so it is the serial number in or beside them that tells whose they are.
 
-use rootrank_facts::{Log, Source};
+use rootrank_facts::{Log, Source, paths::base_name};
 
 use crate::{
     disjoint::sole,
@@ -46,9 +46,8 @@ pub fn serial_beside<'d>(logs: &Logs<'d>, with_serial: &[Part<'d>], log: &Log) -
         let serial = only(parent)?;
         let depth = serial.log.path[parent.len() + 1..].find('/').unwrap_or(0);
         let siblings = below(&logs.all, |log| &log.path, &serial.log.path[..parent.len() + 1 + depth]);
-        let is_twin = |other: &&Log| {
-            other.source == log.source && other.path.rsplit('/').next() == log.path.rsplit('/').next()
-        };
+        let is_twin =
+            |other: &&Log| other.source == log.source && base_name(&other.path) == base_name(&log.path);
         (!siblings.iter().any(is_twin)).then_some(serial)
     };
     is_of_part(log).then(|| only(&log.folder).or_else(beside))?

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use rootrank_facts::{Log, Role, Says, Time};
+use rootrank_facts::{Log, Role, Says, Time, paths};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
@@ -11,6 +11,7 @@ use crate::{
     hosts::Hosts,
     kinds::Kinds,
     logs::{Logs, Part},
+    stacks,
     units::hash,
 };
 
@@ -47,6 +48,7 @@ pub fn untied<'d>(logs: &Logs<'d>, hosts: &Hosts, parts: &[Part<'d>]) -> Option<
         part.holding(Kinds::JOB_ID)
             .filter_map(|fact| if let Says::JobId(id) = &fact.says { Some(id) } else { None })
     });
+    files.tie(stuck_at);
     files.tie_in_time(logs, |part| Some(part.folder as usize));
     files.tie_in_time(logs, |part| hosts.of(*part));
     files.tie_by_ending(logs);
@@ -66,12 +68,21 @@ fn tells_of_a_job(part: &Part) -> bool {
     has_rank(part) || part.kinds.has(work | Kinds::FAULT | Kinds::BLOCKED | Kinds::EXITED | Kinds::STACK)
 }
 
+/// Two jobs hardly stop with one rank in an operation of the same number, unless it is the first.
+fn stuck_at<'d>(part: &Part<'d>) -> impl Iterator<Item = (u32, u64)> + use<'d> {
+    let rank = part.stream.who.rank;
+    part.holding(Kinds::BLOCKED).filter_map(move |fact| match &fact.says {
+        Says::Blocked(wait) => rank.zip(wait.sequence.filter(|&sequence| sequence > 1)),
+        _ => None,
+    })
+}
+
 /// What the files of one job have in common, whatever their node or rank; and the extension.
 fn name_pattern(log: &Log) -> (u64, &str) {
-    let name = log.path.rsplit(['/', '!']).next().unwrap_or_default();
+    let name = paths::base_name(&log.path);
     let (stem, extension) = name.split_once('.').unwrap_or((name, ""));
     let letters = stem.bytes().filter(u8::is_ascii_alphabetic);
-    let depth = log.path.bytes().filter(|byte| matches!(byte, b'/' | b'!')).count();
+    let depth = log.path.matches(paths::SEPARATORS).count();
     (letters.fold(hash((log.source, depth)), |sum, letter| hash((sum, letter))), extension)
 }
 
@@ -124,9 +135,7 @@ impl<'d> Files<'_, 'd> {
     /// Stacks of live processes are taken from a job that still runs, so they go with the logs that show no
     /// trouble and no end.
     fn tie_to_samples(&mut self, logs: &Logs<'d>) {
-        let is_sample = |part: &Part| {
-            part.holding(Kinds::STACK).any(|fact| matches!(&fact.says, Says::Stack(stack) if stack.sampled))
-        };
+        let is_sample = |part: &Part| part.holding(Kinds::STACK).any(stacks::is_sample);
         let Some(samples) = self.all.iter().position(|parts| parts.iter().any(is_sample)) else { return };
         let is_running = |&part: &Part<'d>| {
             let mut faults = logs.facts(part).filter_map(|seen| seen.fault(logs.catalog));

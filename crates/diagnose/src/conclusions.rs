@@ -19,6 +19,7 @@ conclusions! {
     LeftEarly = "job.left-early",
     LimitTooShort = "job.limit-too-short",
     LinkFailed = "job.link-failed",
+    NoProgress = "job.no-progress",
     OperationMismatch = "job.operation-mismatch",
     RankBehind = "job.rank-behind",
     RankGone = "job.rank-gone",

@@ -27,6 +27,12 @@ fn may_be_one_of_many(job: &Job, parts: &[Part], blame: &Blame) -> bool {
     };
     let size = job.by_rank.keys().max().map_or(0, |highest| highest + 1).max(job.world_size.unwrap_or(0));
     let is_mostly_missing = job.by_rank.len() * 2 <= size as usize && size > 0;
+    let waited =
+        job.by_rank.values().filter(|&&process| !is_root(process) && job.conduct[process].victim.is_some());
+    // Ranks that lived to wait for it did not have its fault, whatever the missing logs hold.
+    if root.reason == Reason::OwnFault && waited.count() * 2 > job.by_rank.len() {
+        return false;
+    }
     let has_witness = (0..job.processes.len()).any(|process| {
         !is_root(process)
             && (job.conduct[process].victim.is_some()

@@ -205,7 +205,7 @@ impl Hosts {
         if !matches!(source, Source::Console | Source::Kernel) {
             return None;
         }
-        let mut parts = path.rsplit(['/', '!']);
+        let mut parts = path.rsplit(rootrank_facts::paths::SEPARATORS);
         let (file, folder) = (parts.next()?, parts.next());
         let known = |name: &str| self.item_named(name);
         let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);

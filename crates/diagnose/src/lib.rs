@@ -46,6 +46,7 @@ mod verdict;
 mod victims;
 mod zones;
 
+pub use quiet::declare_hang;
 use rootrank_facts::{Digest, Time, Verdict};
 use rootrank_rules::Catalog;
 

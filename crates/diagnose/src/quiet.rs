@@ -1,8 +1,9 @@
 //! Nothing failed. The job is healthy if it reached its end, or announced no work that is still open.
 
 use rootrank_facts::{ActionKind, Category, Note, Says, Source, Status, Verdict};
+use rootrank_rules::Catalog;
 
-use crate::{job::Job, kinds::Kinds, logs::Seen};
+use crate::{causes, conclusions::Conclusion, job::Job, kinds::Kinds, logs::Seen, stacks};
 
 fn position(progress: Seen) -> Option<(Option<u64>, Option<u64>)> {
     if let Says::Progress { step, total } = *progress.says() { Some((step, total)) } else { None }
@@ -19,8 +20,7 @@ pub fn status(job: &Job) -> Status {
         Some((None, _)) => false,
         None => job.workers().next().is_some() || job.has(Kinds::WORLD_SIZE | Kinds::LAUNCHES),
     };
-    let has_samples =
-        job.facts(Kinds::STACK).any(|(_, seen)| matches!(seen.says(), Says::Stack(stack) if stack.sampled));
+    let has_samples = job.facts(Kinds::STACK).any(|(_, seen)| stacks::is_sample(seen.fact));
     let is_recognised = job.processes.iter().any(|process| !process.kinds.is_empty());
     // A pasted piece of a log may hold an error but not the traceback or exit that would make it a failure.
     let has_errors = job.conduct.iter().flat_map(|conduct| &conduct.echoes).any(|(seen, rule)| {
@@ -41,4 +41,15 @@ pub fn judge(job: &Job, verdict: &mut Verdict) {
             Some(Note::LastProgress { step, total, time: seen.time(), quote: seen.quote() })
         }));
     }
+}
+
+/// For a caller that knows what no log can say: that the job is still there, and long overdue.
+pub fn declare_hang(verdict: &mut Verdict, catalog: &Catalog) {
+    let rule = Conclusion::NoProgress.rule(catalog);
+    let evidence = verdict.notes.iter().filter_map(|note| match note {
+        Note::LastProgress { quote, .. } => Some(quote.clone()),
+        _ => None,
+    });
+    verdict.causes.insert(0, causes::describe(rule, evidence.collect()));
+    (verdict.status, verdict.action.kind) = (Status::Failed, rule.action());
 }

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, mem::discriminant};
 use rootrank_facts::{
     Action, ActionKind, Confidence, Log, Measure, Measured, Party, Reason, Root, SlowKind, Slowdown, Status,
     Verdict,
+    paths::{SEPARATORS, base_name, parent},
 };
 use rootrank_slow::{Limits, Subject};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -68,15 +69,11 @@ fn subjects<'d>(job: &Job<'_, 'd>) -> Vec<Subject<'d>> {
     measures().filter(|(_, measure)| !is_note(measure)).map(subject).collect()
 }
 
-fn parent(path: &str) -> &str {
-    path.rsplit_once(['/', '!']).map_or("", |(folder, _)| folder)
-}
-
 fn node(log: &Log) -> Option<&str> {
     // Some platforms keep a folder for each node below one for each kind of file.
-    let (above, own) = parent(&log.path).rsplit_once(['/', '!']).unwrap_or_default();
+    let (above, own) = parent(&log.path).rsplit_once(SEPARATORS).unwrap_or_default();
     let below = (log.node.is_some() && !above.is_empty() && parent(above) == log.folder).then_some(own);
-    let name = below.or(log.node.as_deref()).or(log.folder.rsplit(['/', '!']).next())?;
+    let name = below.or(log.node.as_deref()).unwrap_or(base_name(&log.folder));
     (!matches!(name, "" | "." | ".." | "log" | "logs")).then_some(name)
 }
 

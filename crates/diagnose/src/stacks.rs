@@ -1,6 +1,6 @@
 //! Merges equal stacks into classes, and points at the class that differs.
 
-use rootrank_facts::{Confidence, Note, Reason, Says, Stack, StackClass};
+use rootrank_facts::{Confidence, Fact, Note, Reason, Says, Stack, StackClass};
 
 use crate::{
     blame::{Blame, quotes},
@@ -13,6 +13,11 @@ use crate::{
 };
 
 const MAX_CLASSES: usize = 64;
+
+/// Whether it is the stack of a live process, and not one printed by a crash.
+pub fn is_sample(fact: &Fact) -> bool {
+    matches!(&fact.says, Says::Stack(stack) if stack.sampled)
+}
 
 #[derive(Clone, Copy)]
 struct Taken<'d> {

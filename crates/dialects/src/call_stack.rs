@@ -2,7 +2,7 @@
 
 use rootrank_facts::Stack;
 
-use crate::{frames::Frame, numbered::base_name};
+use crate::{base_name, frames::Frame};
 
 /// They deliver a signal or an abort, as does everything that they call. Leading underscores are left out.
 const MESSENGERS: &str = "<signal handler called>,restore_rt,kernel_rt_sigreturn,sigaction,killpg,raise,gsignal,\

@@ -1,6 +1,6 @@
 //! A core file says that a process crashed, and its name often says which.
 
-use rootrank_facts::{Fact, Fault, Identity, Says, Stream};
+use rootrank_facts::{Fact, Fault, Identity, Says, Stream, paths::base_name};
 
 /// `core.PID`, `core-NAME-PID-TIME` and the like, if `head` is that of an ELF core.
 pub fn read(path: &str, head: &[u8]) -> Option<Stream> {
@@ -8,7 +8,7 @@ pub fn read(path: &str, head: &[u8]) -> Option<Stream> {
     if !head.starts_with(b"\x7fELF") || head.get(16..18)? != CORE {
         return None;
     }
-    let name = path.rsplit(['/', '!']).next()?;
+    let name = base_name(path);
     // Smaller numbers are signals and user ids, larger ones are times.
     let pid = name
         .split(['.', '-', '_'])

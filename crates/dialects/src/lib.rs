@@ -24,6 +24,7 @@ mod nccl;
 mod numbered;
 mod pickle;
 mod place;
+mod plain;
 pub mod port_checks;
 mod port_transcript;
 mod prefix;
@@ -43,13 +44,14 @@ mod streams;
 mod text;
 mod torch;
 mod torchrun;
+mod writers;
 
 pub use clock::find as time_in;
-pub use numbered::base_name;
 pub use place::Place;
+pub use plain::plain_text;
 pub use reader::Reader;
+pub use rootrank_facts::paths::base_name;
 pub use select::{Scanner, Selection};
-pub use text::plain_text;
 
 /// A literal, and the parser for the lines that hold it.
 type Marker = (&'static str, fn(&mut context::Context) -> Option<()>);
@@ -60,6 +62,7 @@ const DIALECTS: &[&[Marker]] = &[
     cann::identity::MARKERS,
     cann::settings::MARKERS,
     cann::waits::MARKERS,
+    cann::heartbeat::MARKERS,
     cann::operations::MARKERS,
     mindie::MARKERS,
     nccl::MARKERS,

@@ -2,7 +2,10 @@
 
 use rootrank_facts::{Identity, Says, Stream};
 
-use crate::numbered::{Row, base_name, rows};
+use crate::{
+    base_name,
+    numbered::{Row, rows},
+};
 
 /// The board that both the controller and the switch know.
 const SHARED_BOARD: &str = "IT22SMMB";

@@ -39,8 +39,3 @@ impl<'a> Row<'a> {
 pub(crate) fn record(text: &str, says: Says) -> Fact {
     Row { number: 0, text }.says(says)
 }
-
-/// The last part of a path, which may lead into an archive.
-pub fn base_name(path: &str) -> &str {
-    &path[memchr::memrchr3(b'/', b'\\', b'!', path.as_bytes()).map_or(0, |at| at + 1)..]
-}

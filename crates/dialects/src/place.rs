@@ -1,8 +1,8 @@
 //! What a file's path and first lines suggest: the kind of log, its node, and who wrote it.
 
-use rootrank_facts::{Identity, Source};
+use rootrank_facts::{Identity, Source, paths::SEPARATORS};
 
-use crate::{cann, select, text};
+use crate::{cann, plain, select, text};
 
 #[derive(Clone, Debug)]
 pub struct Place {
@@ -73,7 +73,7 @@ fn is_plain(folder: &str) -> bool {
 
 impl Place {
     pub fn new(path: &str, head: &[u8]) -> Self {
-        let parts: Vec<_> = path.split(['/', '!']).collect();
+        let parts: Vec<_> = path.split(SEPARATORS).collect();
         let (name, folders) = parts.split_last().map_or(("", &[][..]), |(name, folders)| (*name, folders));
         let process = ["plog-", "device-"]
             .iter()
@@ -187,7 +187,7 @@ fn source(name: &str, below_node: &[&str], head: &[u8], is_process_log: bool) ->
 fn by_content(head: &[u8]) -> Option<Source> {
     let holds = |line: &[u8], word: &str| memchr::memmem::find(line, word.as_bytes()).is_some();
     let kind = |line: &[u8]| {
-        let line = &*anstream::adapter::strip_bytes(line).into_vec();
+        let line = &*plain::line(line);
         if cann::level(line).is_some() {
             Some(if holds(line, ",sklogd)") || holds(line, "TSCH(") {
                 Source::Device
@@ -202,7 +202,7 @@ fn by_content(head: &[u8]) -> Option<Source> {
             (line.starts_with(b"[") && holds(line, ".go:")).then_some(Source::Platform)
         }
     };
-    let lines = head.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+    let lines = head.split(|byte| b"\n\r".contains(byte)).filter(|line| !line.trim_ascii().is_empty());
     let kinds: Vec<_> = lines.take(12).map(kind).collect();
     let is_common =
         |source: &&Source| kinds.iter().filter(|kind| **kind == Some(**source)).count() * 3 > kinds.len() * 2;

@@ -8,7 +8,8 @@ use std::{
 use rootrank_facts::{Fact, Fault, Says, Stream, Time};
 
 use crate::{
-    numbered::{Row, base_name},
+    base_name,
+    numbered::Row,
     port_transcript::{Command, Transcript, is_command},
 };
 

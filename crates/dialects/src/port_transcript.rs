@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use rootrank_facts::Time;
 
-use crate::numbered::{Row, base_name, rows};
+use crate::{
+    base_name,
+    numbered::{Row, rows},
+};
 
 pub(crate) struct Command<'a> {
     pub line: Row<'a>,

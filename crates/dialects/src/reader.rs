@@ -1,6 +1,6 @@
 //! The ordered step: takes the selected lines of one file through prefixes, parsers and rules.
 
-use rootrank_facts::{Fact, Identity, Log, Says, Source, Stream};
+use rootrank_facts::{Fact, Identity, Log, Says, Source};
 use rootrank_rules::Level;
 use rustc_hash::FxHashMap;
 
@@ -8,15 +8,17 @@ use crate::{
     Place, Scanner, Selection,
     attempts::Attempts,
     cann, clock,
-    context::{Context, Memory, is_process},
+    context::{Context, Memory},
     faults,
     idioms::{self, Idioms},
     metrics::pace,
+    plain,
     prefix::{self, Gist, Label, Peeler},
     python,
     select::Picked,
     spans, stacks,
     streams::Streams,
+    writers::{find_writer, name_writers},
 };
 
 /// Past this many pairs of writer and shape, the table is started afresh.
@@ -68,7 +70,7 @@ impl<'s, 'c> Reader<'s, 'c> {
         }
         let bytes_of = |position: usize| selection.bytes(chunk, &selection.lines[position]);
         for (position, line) in selection.lines.iter().enumerate() {
-            let number = self.line_feeds + u64::from(line.offset) + 1;
+            let number = self.number_of(line);
             if line.source == Source::Console {
                 self.read_console_line(chunk, selection, position, number);
             } else if line.matters() {
@@ -84,9 +86,13 @@ impl<'s, 'c> Reader<'s, 'c> {
         self.line_feeds += selection.line_feeds;
     }
 
+    fn number_of(&self, line: &Picked) -> u64 {
+        self.line_feeds + u64::from(line.offset) + 1
+    }
+
     /// The first and last library lines tell when a process wrote, even if they say nothing else.
     fn note_record(&mut self, line: &[u8]) {
-        let line = anstream::adapter::strip_bytes(&line[..line.len().min(200)]).into_vec();
+        let line = plain::line(&line[..line.len().min(200)]);
         if let Some(record) = cann::record(&line) {
             let label = self.record_label(record.pid);
             let stream = self.streams.get(label.key(), || label.identity());
@@ -216,7 +222,7 @@ impl<'s, 'c> Reader<'s, 'c> {
         let mut cx = Context {
             text,
             body: text.get(prefix_length..).unwrap_or(text),
-            number: self.line_feeds + u64::from(line.offset) + 1,
+            number: self.number_of(line),
             time: clock::find(bytes),
             label,
             labelled: stream,
@@ -296,67 +302,5 @@ impl<'s, 'c> Reader<'s, 'c> {
             streams,
             measures: Default::default(),
         }
-    }
-}
-
-/// Follows a block that an earlier line began, or a rank label behind an unknown prefix.
-fn find_writer(cx: &mut Context, body: &[u8]) {
-    let open = &mut cx.streams.open[cx.labelled];
-    match open.redirect {
-        Some((target, holds)) if holds(body) => cx.speaker = target,
-        _ => open.redirect = None,
-    }
-    if cx.label.rank.is_some() {
-        return;
-    }
-    if let Some((rank, body)) = prefix::inner_rank(cx.body) {
-        cx.body = body;
-        cx.written_by(Identity { rank: Some(rank), ..cx.outer() });
-    } else if let Some(rank) = idioms::rank_tag(cx.body).filter(|_| !cx.is_identified()) {
-        cx.written_by(Identity { rank: Some(rank), ..cx.outer() });
-    }
-}
-
-/// Applies what the file's name says, now that its content shows whether one process or many wrote it.
-fn name_writers(streams: &mut [Stream], place: &Place) {
-    let distinct = |field: fn(&Identity) -> Option<u32>| {
-        let mut values = streams.iter().filter_map(|stream| field(&stream.who));
-        let first = values.next();
-        (first, values.any(|value| Some(value) != first))
-    };
-    let ((rank, many_ranks), (pid, many_pids), (task, many_tasks)) =
-        (distinct(|who| who.rank), distinct(|who| who.pid), distinct(|who| who.task));
-    let has_launcher = streams
-        .iter()
-        .flat_map(|stream| &stream.facts)
-        .any(|fact| matches!(fact.says, Says::Supervises | Says::Exited(_)));
-    let is_of_one =
-        !(many_ranks || many_pids || many_tasks || has_launcher || distinct(|who| who.likely_rank).1);
-    let is_named = is_process(&place.who) || place.rank_hint.is_some();
-    for stream in streams.iter_mut() {
-        stream.who.absorb(&place.who);
-        // One label on every line is a test's number as often as a task's.
-        if task.is_some() && !many_tasks && !has_launcher {
-            stream.who.task = None;
-        }
-        if is_of_one
-            && is_named
-            && place.source.belongs_to_job()
-            && (stream.speaks || stream.facts.is_empty())
-        {
-            stream.who.absorb(&Identity {
-                rank,
-                pid,
-                likely_rank: place.rank_hint.filter(|_| rank.is_none()),
-                ..Identity::default()
-            });
-            stream.speaks = true;
-        }
-        stream.shared = stream.speaks && !is_process(&stream.who);
-    }
-    if let (Some(id), Some(stream)) = (&place.job_id, streams.first_mut()) {
-        stream
-            .facts
-            .insert(0, Fact { line: 0, time: None, text: String::new(), says: Says::JobId(id.clone()) });
     }
 }

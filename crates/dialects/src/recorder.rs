@@ -6,7 +6,8 @@ use memchr::memmem;
 use rootrank_facts::{Fact, Group, MAX_RANK, Peer, Says, Stream, Wait};
 
 use crate::{
-    numbered::{base_name, record},
+    base_name,
+    numbered::record,
     pickle::{Tree, Value},
 };
 

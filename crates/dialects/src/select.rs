@@ -5,12 +5,7 @@ use std::ops::Range;
 use rootrank_facts::Source;
 use rootrank_rules::{Catalog, Level, Matcher, Span};
 
-use crate::{
-    DIALECTS, Marker,
-    breaks::{self, ESCAPE},
-    cann, clock,
-    prefix::Gist,
-};
+use crate::{DIALECTS, Marker, breaks, cann, clock, plain, prefix::Gist};
 
 /// Shared by all threads and files of a run.
 pub struct Scanner<'c> {
@@ -26,7 +21,7 @@ pub struct Scanner<'c> {
 pub struct Selection {
     pub(crate) lines: Vec<Picked>,
     anchors: Vec<u32>,
-    /// Copies of the lines that held colour codes, without them.
+    /// Copies of the lines that held colour codes or no-break spaces, made plain.
     cleaned: Vec<u8>,
     pub(crate) line_feeds: u64,
     /// The last library line, picked or not: it tells until when the process wrote.
@@ -95,18 +90,18 @@ impl<'c> Scanner<'c> {
         if source != Source::Library {
             selection.lines.reserve(breaks.len() + 1);
         }
-        let (mut start, mut continues, mut has_escape) = (0, false, false);
+        let (mut start, mut continues, mut is_marked) = (0, false, false);
         for end in breaks.into_iter().chain([chunk.len()]) {
             let stop = chunk.get(end).copied();
-            if stop == Some(ESCAPE) {
-                has_escape = true;
+            if !matches!(stop, None | Some(b'\n' | b'\r')) {
+                is_marked |= plain::begins_with_mark(&chunk[end..]);
                 continue;
             }
             if end > start {
-                self.consider(chunk, start..end, source, continues, has_escape, &mut selection);
+                self.consider(chunk, start..end, source, continues, is_marked, &mut selection);
             }
             selection.line_feeds += u64::from(stop == Some(b'\n'));
-            (start, continues, has_escape) = (end + 1, stop == Some(b'\r'), false);
+            (start, continues, is_marked) = (end + 1, stop == Some(b'\r'), false);
         }
         self.find_anchors(chunk, &mut selection);
         selection
@@ -151,7 +146,7 @@ impl<'c> Scanner<'c> {
         let (mut range, mut line) = (whole.clone(), &chunk[whole.clone()]);
         if is_cleaned {
             let start = out.cleaned.len();
-            anstream::adapter::strip_bytes(line).for_each(|part| out.cleaned.extend_from_slice(part));
+            plain::append(line, &mut out.cleaned);
             range = start..out.cleaned.len();
             out.cleaned.push(b'\n');
             line = &out.cleaned[range.clone()];

@@ -122,15 +122,6 @@ pub fn quote(line: &str, focus: usize) -> String {
     line[start..line.floor_char_boundary(start + QUOTE_BYTES)].trim_ascii().to_owned()
 }
 
-/// Text without colour codes. They are removed line by line, as an unclosed one would eat what follows.
-pub fn plain_text(bytes: &[u8]) -> String {
-    if memchr::memchr(0x1b, bytes).is_none() {
-        return String::from_utf8_lossy(bytes).into_owned();
-    }
-    let parts = bytes.split_inclusive(|&byte| byte == b'\n').flat_map(anstream::adapter::strip_bytes);
-    String::from_utf8_lossy(&parts.collect::<Vec<_>>().concat()).into_owned()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use rootrank_facts::paths::base_name;
 use serde::Deserialize;
 
 use crate::{Counts, Endpoint, Flow, Plane, Survey};
@@ -33,7 +34,7 @@ pub fn begins(head: &str) -> bool {
 
 /// The node that wrote a log, which is named after it. A table's name has only a number.
 pub fn node(path: &str) -> Option<&str> {
-    path.rsplit(['/', '!']).next()?.strip_suffix(".log")
+    base_name(path).strip_suffix(".log")
 }
 
 pub fn records(text: &str) -> Vec<Record> {

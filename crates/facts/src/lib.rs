@@ -5,9 +5,11 @@ mod digest;
 mod excerpt;
 mod fact;
 pub mod hostlist;
+mod inventory;
 mod kinds;
 mod measure;
 mod operations;
+pub mod paths;
 mod ranks;
 mod slowdown;
 mod time;
@@ -18,6 +20,7 @@ pub use excerpt::Excerpt;
 pub use fact::{
     Accusation, Exit, Fact, Fault, Group, Identity, Join, Peer, Says, Serving, Setting, Stack, Stage, Wait,
 };
+pub use inventory::*;
 pub use kinds::{ActionKind, Category, Lang, Role, Scope, Source, Text};
 pub use measure::{
     ClockSample, CpuSample, Measure, Measured, Pace, Point, PortSample, Sample, Series, StepWork, Work,

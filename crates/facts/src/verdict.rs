@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionKind, Category, RankSet, Role, Skip, Slowdown, Text, Time, kinds::named};
+use crate::{ActionKind, Category, Coverage, Job, RankSet, Role, Slowdown, Text, Time, kinds::named};
 
 named! {
     Status {
@@ -306,78 +306,6 @@ pub struct Instance {
     pub status: Status,
     pub roots: Vec<Root>,
     pub cause: Option<Cause>,
-}
-
-/// Who and what the chosen attempt consists of.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Job {
-    pub world_size: Option<u32>,
-    pub hosts: Vec<Host>,
-    /// By rank; processes with no rank last.
-    pub processes: Vec<Process>,
-    pub groups: Vec<GroupInfo>,
-    pub settings: Vec<SettingValues>,
-    /// Components and their versions.
-    pub versions: Vec<(String, String)>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Host {
-    pub name: String,
-    pub aliases: Vec<String>,
-}
-
-named! {
-    /// A process's part in the verdict.
-    Part { Root = "root", Suspect = "suspect", Victim = "victim", Stopped = "stopped", Quiet = "quiet" }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Process {
-    pub rank: Option<u32>,
-    /// An index into [`Job::hosts`].
-    pub host: Option<usize>,
-    pub pid: Option<u32>,
-    pub device: Option<u32>,
-    pub logical_device: Option<u32>,
-    pub bus: Option<String>,
-    pub ports: Vec<String>,
-    pub part: Part,
-    /// The operation that it waited in.
-    pub waits_in: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct GroupInfo {
-    pub name: String,
-    pub size: Option<u32>,
-    /// Job-wide ranks of the members that are known.
-    pub ranks: RankSet,
-    pub properties: Vec<(String, String)>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct SettingValues {
-    pub name: String,
-    /// Commonest first. More than one means that ranks differ.
-    pub values: Vec<SettingValue>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct SettingValue {
-    pub value: String,
-    pub default: bool,
-    pub ranks: RankSet,
-    pub count: usize,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Coverage {
-    pub files: usize,
-    pub bytes: u64,
-    /// How many ranks wrote something.
-    pub ranks_heard: usize,
-    pub skipped: Vec<Skip>,
 }
 
 impl Verdict {

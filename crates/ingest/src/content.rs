@@ -52,28 +52,30 @@ impl Content<'_> {
 
     /// All the bytes, or as many as could be read. Past `limit`, the file is reported as too large.
     pub fn read_to_end(mut self, limit: usize) -> Option<Vec<u8>> {
+        let outcome = self.read_up_to(limit);
+        outcome.map_err(|detail| self.skip(SkipReason::TooLarge, &detail)).ok()
+    }
+
+    fn read_up_to(&mut self, limit: usize) -> Result<Vec<u8>, String> {
+        let past_limit = || format!("more than {limit} bytes");
         // A plain file is refused by its size, before it fills the memory.
-        if !matches!(self.source.origin, Origin::File(FileReader { end: Some(size), .. }) if size > limit as u64)
+        if matches!(self.source.origin, Origin::File(FileReader { end: Some(size), .. }) if size > limit as u64)
         {
-            let mut bytes = Vec::with_capacity(self.source.unread().len());
-            let mut capped = self.source.by_ref().take((limit as u64).saturating_add(1));
-            let mut outcome = capped.by_ref().take(GROWN as u64).read_to_end(&mut bytes);
-            if outcome.is_ok() && bytes.len() == GROWN {
-                // Each doubling would leave a copy behind. Room that is never written costs no memory.
-                let _ = bytes.try_reserve_exact(limit);
-                outcome = capped.read_to_end(&mut bytes);
-            }
-            if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
-                self.skip(SkipReason::TooLarge, "it does not fit in this process's memory");
-                return None;
-            }
-            self.source.error = outcome.err().map(|error| error.to_string());
-            if bytes.len() <= limit {
-                return Some(bytes);
-            }
+            return Err(past_limit());
         }
-        self.skip(SkipReason::TooLarge, &format!("more than {limit} bytes"));
-        None
+        let mut bytes = Vec::with_capacity(self.source.unread().len());
+        let mut capped = self.source.by_ref().take((limit as u64).saturating_add(1));
+        let mut outcome = capped.by_ref().take(GROWN as u64).read_to_end(&mut bytes);
+        if outcome.is_ok() && bytes.len() == GROWN {
+            // Each doubling would leave a copy behind. Room that is never written costs no memory.
+            let _ = bytes.try_reserve_exact(limit);
+            outcome = capped.read_to_end(&mut bytes);
+        }
+        if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
+            return Err("it does not fit in this process's memory".into());
+        }
+        self.source.error = outcome.err().map(|error| error.to_string());
+        if bytes.len() > limit { Err(past_limit()) } else { Ok(bytes) }
     }
 
     /// Lets a parser pull the bytes as it needs them. Also returns how many it took.

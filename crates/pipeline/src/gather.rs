@@ -12,26 +12,23 @@ use crate::{
     recognise::{self, Found},
 };
 
+/// Whether each fact keeps its own text: see [`Log::share_quotations`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Quotations {
+    Own,
+    Shared,
+}
+
 pub fn read(paths: &[PathBuf], options: &Options) -> Digest {
     read_with(paths, &Scanner::new(&options.catalog), options)
 }
 
-/// The same, with shared quotations. Cleaned files keep theirs, by which they are compared.
-pub fn read_compact(paths: &[PathBuf], options: &Options) -> Digest {
-    read_revised(paths, &Scanner::new(&options.catalog), options, |log| {
-        if cleaned::Kind::of(&log.path).is_none() {
-            log.share_quotations();
-        }
-    })
-}
-
 /// For a caller that reads often: the scanner, which is of `options.catalog`, is built once.
 pub fn read_with(paths: &[PathBuf], scanner: &Scanner, options: &Options) -> Digest {
-    read_revised(paths, scanner, options, |_| {})
+    read_all(paths, scanner, options, Quotations::Own)
 }
 
-/// `revise` sees each log as soon as it is read.
-fn read_revised(paths: &[PathBuf], scanner: &Scanner, options: &Options, revise: fn(&mut Log)) -> Digest {
+pub fn read_all(paths: &[PathBuf], scanner: &Scanner, options: &Options, quotations: Quotations) -> Digest {
     let (inputs, skipped) = rootrank_ingest::discover(paths);
     let mut reading = rootrank_ingest::Options::default();
     reading.chunk_size = options.chunk_size.unwrap_or(reading.chunk_size);
@@ -42,7 +39,11 @@ fn read_revised(paths: &[PathBuf], scanner: &Scanner, options: &Options, revise:
         let earlier = found.digest.logs.len();
         let skipped =
             input.read(&reading, &mut |content| recognise::read(content, scanner, options, &mut found));
-        found.digest.logs[earlier..].iter_mut().for_each(revise);
+        if quotations == Quotations::Shared {
+            // Cleaned files keep theirs, by which they are compared.
+            let logs = found.digest.logs[earlier..].iter_mut();
+            logs.filter(|log| cleaned::Kind::of(&log.path).is_none()).for_each(Log::share_quotations);
+        }
         found.digest.skipped.extend(skipped.into_iter().map(skip));
         if let Some(progress) = &options.progress {
             progress.files_done.fetch_add(1, Relaxed);

@@ -22,7 +22,10 @@ use std::{
 };
 
 use facts::{Digest, Time, Verdict};
+use gather::Quotations;
 pub use gather::{place_on_node, read as read_paths, read_with as read_paths_with};
+pub use rootrank_diagnose::declare_hang;
+use rootrank_dialects::Scanner;
 pub use rootrank_facts as facts;
 pub use rootrank_rules::Catalog;
 pub use stored::{DIGEST_VERSION, is_digest, read_digest, write_digest};
@@ -55,7 +58,7 @@ impl Default for Options {
 }
 
 impl Options {
-    /// The defaults, without the cost of loading the built-in rules again.
+    /// The defaults, with these rules.
     pub fn with(catalog: Catalog) -> Self {
         Self {
             catalog,
@@ -93,24 +96,19 @@ pub enum Error {
 
 /// The node half: reads logs, and digests made earlier, into one digest. A file that cannot be read is listed in it.
 pub fn digest(paths: &[PathBuf], options: &Options) -> Result<Digest, Error> {
-    read_by(gather::read, paths, options)
+    read_checked(paths, options, Quotations::Own)
 }
 
 /// The same in less memory, for [`diagnose`] alone: see [`facts::Log::share_quotations`].
 pub fn compact_digest(paths: &[PathBuf], options: &Options) -> Result<Digest, Error> {
-    read_by(gather::read_compact, paths, options)
+    read_checked(paths, options, Quotations::Shared)
 }
 
-fn read_by(
-    read: fn(&[PathBuf], &Options) -> Digest,
-    paths: &[PathBuf],
-    options: &Options,
-) -> Result<Digest, Error> {
+fn read_checked(paths: &[PathBuf], options: &Options, quotations: Quotations) -> Result<Digest, Error> {
+    let read = || gather::read_all(paths, &Scanner::new(&options.catalog), options, quotations);
     let digest = match options.threads {
-        Some(threads) => {
-            rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(|| read(paths, options))
-        }
-        None => read(paths, options),
+        Some(threads) => rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(read),
+        None => read(),
     };
     if digest.logs.is_empty() {
         let reasons: Vec<_> =

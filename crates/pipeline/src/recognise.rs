@@ -6,7 +6,7 @@ use rootrank_dialects::{
     Place, Reader, Scanner, cleaned, machine, metrics, port_checks, ras, recorder, sacct,
 };
 use rootrank_fabric::{Survey, pingmesh};
-use rootrank_facts::{Digest, Identity, Log, Skip, SkipKind, Source, Stream};
+use rootrank_facts::{Digest, Identity, Log, Skip, SkipKind, Source, Stream, paths::base_name};
 use rootrank_ingest::{Content, SkipReason};
 
 use crate::{Options, gather, probes, stored};
@@ -155,7 +155,7 @@ fn read_text(
     let streams = read(&name, &text);
     let mut log = whole(name, place, source, text.len(), streams);
     if !source.belongs_to_job() && log.node.is_none() {
-        log.node = log.folder.rsplit(['/', '!']).next().map(Into::into);
+        log.node = Some(base_name(&log.folder).into());
     }
     if is_check {
         found.port_checks.push((placed(log, options), text));
@@ -220,7 +220,7 @@ impl Found {
 
     /// The digest that `parse` wrote is of one node, which goes by the name of the folder that it lies in.
     fn add_digest(&mut self, name: &str, mut digest: Digest) {
-        if name.rsplit(['/', '!']).next() == Some(cleaned::DIGEST_NAME) {
+        if base_name(name) == cleaned::DIGEST_NAME {
             let (folder, node) = cleaned::node_of(name);
             digest
                 .logs
@@ -240,7 +240,7 @@ impl Found {
 
     pub fn finish(mut self) -> Digest {
         cleaned::settle(&mut self.digest, &self.digested);
-        let is_before = |log: &Log| log.path.rsplit('/').next().is_some_and(|name| name.contains("before"));
+        let is_before = |log: &Log| base_name(&log.path).contains("before");
         let before: std::collections::HashMap<_, _> = self
             .port_checks
             .iter()

@@ -46,10 +46,8 @@ impl Logs {
     }
 
     pub fn digest(&self, node: Option<String>) -> Result<Digest> {
-        let mut options = Options { node, ..self.options()? };
-        let digest = progress::show(&mut options, |options| rootrank_pipeline::digest(&self.paths, options))?;
-        discard(options);
-        Ok(digest)
+        let options = Options { node, ..self.options()? };
+        Ok(progress::show(&options, |options| rootrank_pipeline::digest(&self.paths, options))?)
     }
 }
 
@@ -64,12 +62,11 @@ impl Input {
             since.zip(until).is_none_or(|(since, until)| since <= until),
             "--since is later than --until"
         );
-        let mut options = Options { attempt, since, until, baseline, ..self.logs.options()? };
-        let digest = progress::show(&mut options, |options| {
-            rootrank_pipeline::compact_digest(&self.logs.paths, options)
-        })?;
+        let options = Options { attempt, since, until, baseline, ..self.logs.options()? };
+        let digest =
+            progress::show(&options, |options| rootrank_pipeline::compact_digest(&self.logs.paths, options))?;
         let verdict = rootrank_pipeline::diagnose(&digest, &options)?;
-        discard((digest, options));
+        discard(digest);
         Ok(verdict)
     }
 }

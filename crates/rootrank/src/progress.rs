@@ -17,12 +17,12 @@ use rootrank_pipeline::{Options, Progress};
 const PATIENCE: Duration = Duration::from_millis(700);
 const REDRAW: Duration = Duration::from_millis(100);
 
-pub fn show<T>(options: &mut Options, work: impl FnOnce(&Options) -> T) -> T {
+pub fn show<T>(options: &Options, work: impl FnOnce(&Options) -> T) -> T {
     if !io::stderr().is_terminal() {
         return work(options);
     }
     let progress = Arc::new(Progress::default());
-    options.progress = Some(Arc::clone(&progress));
+    let options = &Options { progress: Some(Arc::clone(&progress)), ..options.clone() };
     thread::scope(|scope| {
         // The sender is dropped when the work ends, however it ends.
         let (_working, ended) = mpsc::channel();

@@ -1,6 +1,7 @@
 //! CANN's logs: `[LEVEL] MODULE(PID,NAME):TIME [FILE:LINE] text`, and its error blocks on the console.
 
 pub mod console;
+pub mod heartbeat;
 pub mod identity;
 pub mod operations;
 pub mod settings;

@@ -9,10 +9,10 @@ mod restarts;
 
 pub use events::read_events;
 pub use overlap::settle;
-use rootrank_facts::{Fact, Identity, Join, Log, Says, Source, Stream, Time};
+use rootrank_facts::{Fact, Identity, Join, Log, Says, Source, Stream, Time, paths::parent};
 use serde_json::Value;
 
-use crate::{Place, Reader, Scanner, clock, numbered::base_name, text};
+use crate::{Place, Reader, Scanner, base_name, clock, text};
 
 /// What `rootrank parse` calls the digest that it leaves beside the cleaned files.
 pub const DIGEST_NAME: &str = "rootrank.digest";
@@ -55,8 +55,8 @@ impl Kind {
 
 /// The folder that holds a file, and the name of the node that it stands for.
 pub fn node_of(path: &str) -> (&str, &str) {
-    let folder = path.rsplit_once(['/', '!']).map_or("", |(folder, _)| folder);
-    (folder, folder.rsplit(['/', '!']).next().filter(|name| !matches!(*name, "." | "..")).unwrap_or(""))
+    let folder = parent(path);
+    (folder, Some(base_name(folder)).filter(|name| !matches!(*name, "." | "..")).unwrap_or(""))
 }
 
 /// The place of a cleaned file, or of lines that it quotes.

@@ -207,7 +207,7 @@ fn add_errors(stream: &mut Stream, process: &Value) {
         }
     }
     for (card, state) in entries(&error["cluster_exception"]) {
-        let accusation: Option<Accusation> = word(state).and_then(cann::waits::accusation);
+        let accusation: Option<Accusation> = word(state).and_then(cann::heartbeat::accusation);
         let says = accusation.map(|of| Says::Accuses { peer: cann::waits::card(card).into(), of });
         if let Some(says) = says.filter(|new| !has(stream, |says| says == new)) {
             stream.facts.push(stated(error, "cluster_exception", first, says));

@@ -17,7 +17,7 @@ use std::io::Read;
 use rootrank_facts::Measure;
 use table::{Layout, Table};
 
-use crate::numbered::base_name;
+use crate::base_name;
 
 /// What a file gave.
 #[derive(Debug, Default, PartialEq)]

@@ -165,7 +165,7 @@ fn read_msprof(path: &str, table: &mut Table) -> Vec<Measure> {
 /// The profiler names a rank's folder `HOST_PID_TIME_ascend_pt`, and users put `rank3` or `rank_3` in the path.
 fn named_by_folders(path: &str) -> Identity {
     let mut who = Identity::default();
-    for folder in path.rsplit(['/', '!']).take(4) {
+    for folder in path.rsplit(rootrank_facts::paths::SEPARATORS).take(4) {
         let digits = folder.strip_prefix("rank").map(|rest| rest.trim_start_matches(['_', '-']));
         let rank = digits.and_then(|digits| digits.split(['_', '-', '.']).next()?.parse().ok());
         who.rank = who.rank.or(rank.filter(|&rank| rank <= MAX_RANK));

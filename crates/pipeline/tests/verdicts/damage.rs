@@ -84,6 +84,34 @@ fn the_first_rank_to_fail_on_one_node_of_many_is_not_certain() {
 }
 
 #[test]
+fn a_fault_that_the_other_ranks_outlived_is_certain_in_half_the_logs() {
+    let mut job = Ascend::new(2).hang(2);
+    job.line(
+        2,
+        999.0,
+        "ERROR",
+        "RUNTIME",
+        "PrintErrorInfo:Aicore kernel execute failed, device_id=2, stream_id=1",
+    );
+    job.logs.0.retain(|path, _| path.starts_with("n1-0"));
+    assert_eq!(gist(&job.logs.verdict()), "rank 2 on n1-0: aicore.kernel-failed, high");
+}
+
+#[test]
+fn logs_that_stop_at_one_operation_are_one_job() {
+    let waited = "[rank0]:[Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=13, OpType=ALLREDUCE, Timeout(ms)=600000) ran for 600013 milliseconds before timing out.";
+    let console = format!("{}\n{waited}", raised(1));
+    let beside_dump = |sequence: u32| {
+        let dump = format!(
+            r#"{{"entries": [{{"profiling_name": "nccl:all_reduce", "process_group": ["0", "default_pg"], "collective_seq_id": {sequence}, "state": "scheduled"}}]}}"#
+        );
+        Logs::of(&[("train.log", &console), ("traces/rank_0", &dump)]).verdict()
+    };
+    assert_eq!(gist(&beside_dump(13)), "rank 1: python.exception, high");
+    assert_eq!(gist(&beside_dump(14)), "rank 1: python.exception, medium");
+}
+
+#[test]
 fn zones_do_not_move_an_old_error_into_the_last_attempt() {
     let zones = vec![0.0, -5.0 * 3600.0, 0.0];
     let mut logs = Ascend::at(0.0, zones.clone(), 1).logs;

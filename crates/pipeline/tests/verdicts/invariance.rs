@@ -106,6 +106,17 @@ fn line_endings_and_colour_codes_change_nothing() {
 }
 
 #[test]
+fn no_break_spaces_from_a_web_page_change_nothing() {
+    for (logs, _) in jobs() {
+        let mut pasted = logs.clone();
+        for bytes in pasted.0.values_mut() {
+            *bytes = String::from_utf8_lossy(bytes).replace(' ', "\u{a0}").into();
+        }
+        assert_eq!(gist(&pasted.verdict()), gist(&logs.verdict()));
+    }
+}
+
+#[test]
 fn clocks_that_are_minutes_apart_change_nothing() {
     let mut random = fastrand::Rng::with_seed(2);
     let faults: [fn(Ascend) -> Ascend; 3] = [

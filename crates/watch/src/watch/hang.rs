@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rootrank_facts::{Cause, Log, Note, Status, Verdict};
-use rootrank_pipeline::{Error, diagnose};
+use rootrank_facts::{Log, Status, Verdict};
+use rootrank_pipeline::{Error, declare_hang, diagnose};
 
 use super::{Event, Pause, Watch};
 use crate::{Job, Life, Samples, samples, signs};
@@ -98,30 +98,9 @@ impl<J: Job> Watch<'_, '_, J> {
         let mut verdict = diagnose(&digest, self.options)?;
         // Logs that end at their last step are no hang, unless the job is known to be still there.
         if verdict.status == Status::Unknown || (is_alive && verdict.status != Status::Failed) {
-            self.declare_hang(&mut verdict);
+            declare_hang(&mut verdict, &self.options.catalog);
         }
         Ok(Some(verdict))
-    }
-
-    /// Only a watch knows that time has passed since the last line.
-    fn declare_hang(&self, verdict: &mut Verdict) {
-        let Some(rule) = self.options.catalog.get("job.no-progress") else { return };
-        let evidence = verdict.notes.iter().filter_map(|note| match note {
-            Note::LastProgress { quote, .. } => Some(quote.clone()),
-            _ => None,
-        });
-        let cause = rule.category.map(|category| Cause {
-            id: rule.id.clone(),
-            aliases: Vec::new(),
-            category,
-            title: rule.title.clone(),
-            explanation: rule.explanation.clone(),
-            advice: rule.advice.clone(),
-            led_to: Vec::new(),
-            evidence: evidence.collect(),
-        });
-        verdict.causes.splice(..0, cause);
-        (verdict.status, verdict.action.kind) = (Status::Failed, rule.action());
     }
 }
 

@@ -10,7 +10,7 @@ mod route;
 mod script;
 
 pub use fanout::Fanout;
-pub use process::{Limits, ask};
+pub use process::{Limits, ask, ask_for_complaint};
 pub use program::{Carry, Program, own_binary, receiving};
 pub use route::{Allocation, Route, slurm_query};
 pub use script::{Script, quote, show};

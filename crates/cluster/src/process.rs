@@ -60,6 +60,16 @@ pub fn ask(command: Command, limits: Limits, output: &mut dyn Write) -> Result<(
     run(command, &mut io::empty(), limits, output)?.result(limits)
 }
 
+/// As [`ask`], for a tool that fails with status 0: gives the last lines of its standard error.
+pub fn ask_for_complaint(
+    command: Command,
+    limits: Limits,
+    output: &mut dyn Write,
+) -> Result<String, Failure> {
+    let ended = run(command, &mut io::empty(), limits, output)?;
+    ended.result(limits).map(|()| ended.complaint())
+}
+
 pub(crate) fn run(
     mut command: Command,
     input: &mut dyn Read,

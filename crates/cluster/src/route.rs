@@ -46,12 +46,15 @@ pub enum Allocation {
 /// Words of ssh, srun and kubectl for a node that sent nothing back. A closed port is an answer.
 const SILENCE: &[&str] = &[
     "Connection timed out",
+    "connection timed out",
     "Operation timed out",
     "No route to host",
     "no route to host",
     "Host is down",
     "i/o timeout",
 ];
+/// How kubectl passes on a failure of the API server. Without one of these, it did not reach that server.
+const FROM_API_SERVER: &[&str] = &["Error from server", "Internal error occurred", "error dialing backend"];
 /// Of the variables that a surrounding job leaves, these say where and as whom to submit. The others
 /// would shape our step like the job's own, or send its output to a file.
 const SLURM_SITE_VARIABLES: &[&str] = &[
@@ -75,10 +78,12 @@ impl Route {
         match self {
             Self::Local => command.args(&shell[1..]),
             // In batch mode a question about a host key is answered with no. A port that the user's
-            // configuration forwards could be opened only once.
+            // configuration forwards could be opened only once, and its `RemoteCommand` forbids ours.
+            // OpenSSH before 7.6 does not know that option, and a list of unknown ones replaces the user's.
             Self::Ssh { host, options } => command
                 .args(options)
-                .args(["-T", "-o", "BatchMode=yes", "-o", "ClearAllForwardings=yes", "-o"])
+                .args(["-T", "-o", "BatchMode=yes", "-o", "ClearAllForwardings=yes"])
+                .args(["-o", "IgnoreUnknown=*", "-o", "RemoteCommand=none", "-o"])
                 .arg(format!("ConnectTimeout={}", half.min(LONGEST_CONNECT)))
                 .args(["--", host, &shell.map(quote).join(" ")]),
             Self::Slurm { node, allocation, options } => {
@@ -160,11 +165,13 @@ impl Route {
             self.tool(),
             ended.complaint().trim_start_matches(&format!("{}: ", self.tool()))
         );
+        let says = |any: &[&str]| any.iter().any(|words| ended.errors.contains(words));
+        let is_about_node = !matches!(self, Self::Pod { .. }) || says(FROM_API_SERVER);
         match ended.status {
             // With srun and kubectl, the delay may as well be the controller's.
             None if !matches!(self, Self::Ssh { .. }) => Failure::Slow(limits.time.as_secs()),
             None => Failure::Silent(format!("ssh: no shell after {} s", limits.time.as_secs())),
-            Some(_) if SILENCE.iter().any(|words| ended.errors.contains(words)) => Failure::Silent(complaint),
+            Some(_) if is_about_node && says(SILENCE) => Failure::Silent(complaint),
             Some(_) => Failure::Refused(complaint),
         }
     }
@@ -228,6 +235,21 @@ mod tests {
         assert!(!is_silent("ssh: connect to host n1 port 22: Connection refused"));
         assert!(!is_silent("Access denied by pam_slurm_adopt: you have no active jobs on this node"));
         assert!(!is_silent("Host key verification failed."));
+    }
+
+    #[test]
+    fn an_api_server_out_of_reach_is_no_silent_node() {
+        let limits = Limits { time: Duration::from_secs(9), bytes: 1 };
+        let is_silent = |errors: &str| {
+            let ended = Ended { status: Some(ExitStatus::from_raw(1 << 8)), errors: errors.into() };
+            let route = Route::Pod { pod: "p".into(), container: None, options: Vec::new() };
+            matches!(route.never_began(&ended, limits), Failure::Silent(_))
+        };
+        let backend = "Error from server: error dialing backend: dial tcp 10.0.0.5:10250: ";
+        assert!(is_silent(&format!("{backend}i/o timeout")));
+        assert!(is_silent(&format!("{backend}connect: connection timed out")));
+        assert!(!is_silent(&format!("{backend}connect: connection refused")));
+        assert!(!is_silent("Unable to connect to the server: dial tcp 10.0.0.1:6443: i/o timeout"));
     }
 
     #[test]

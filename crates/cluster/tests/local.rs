@@ -65,3 +65,17 @@ fn fan_out_is_bounded_and_keeps_order() {
     assert_eq!(results, items);
     assert!(most.into_inner() <= 3);
 }
+
+/// With `-G`, ssh reads its options and connects to nothing.
+#[test]
+fn ssh_takes_our_command_whatever_the_users_configuration_runs() {
+    let config = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&config, "IgnoreUnknown UseKeychain\nUseKeychain yes\nRemoteCommand tmux new\n").unwrap();
+    let options = vec!["-G".into(), format!("-F{}", config.path().display())];
+    let mut command = Route::Ssh { host: "localhost".into(), options }.command(AMPLE);
+    assert!(command.get_args().any(|argument| argument == "RemoteCommand=none"));
+    // The machine need not have ssh.
+    if let Ok(output) = command.output() {
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}

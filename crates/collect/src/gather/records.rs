@@ -2,11 +2,12 @@
 
 use std::{
     fs::{self, File},
+    io::Read,
     path::Path,
     process::Command,
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rootrank_cluster::{Limits, ask};
 use rootrank_facts::{Digest, Skip};
 
@@ -22,6 +23,13 @@ use crate::{
 
 /// A kubelet rotates a container's log long before this.
 const LARGEST: u64 = 8 << 30;
+/// How a kubelet begins when it no longer has a log. It sends that as the log, and kubectl succeeds.
+const LOST_LOG: [&str; 3] = [
+    "unable to retrieve container logs for ",
+    "failed to try resolving symlinks in path ",
+    "failed to open log file ",
+];
+const LONGEST_EXCUSE: u64 = 1024;
 
 impl Run<'_> {
     pub(super) fn read_record(&self, record: &Record) -> Result<Digest, Skip> {
@@ -77,6 +85,7 @@ impl Run<'_> {
                 let mut command = Command::new("kubectl");
                 command.args(arguments);
                 ask(command, Limits { time: self.options.time, bytes: LARGEST }, &mut File::create(&path)?)?;
+                ensure_is_log(&path)?;
             }
         }
         if let Some(bundle) = bundle {
@@ -97,5 +106,29 @@ impl Run<'_> {
         }
         digest.skipped.iter_mut().for_each(|skip| skip.file.clone_from(&record.file));
         Ok(digest)
+    }
+}
+
+fn ensure_is_log(path: &Path) -> Result<()> {
+    let mut head = Vec::new();
+    File::open(path)?.take(LONGEST_EXCUSE).read_to_end(&mut head)?;
+    let text = String::from_utf8_lossy(&head).to_ascii_lowercase();
+    // A container's own lines end with a line break.
+    let is_excuse = !text.contains('\n') && LOST_LOG.iter().any(|words| text.starts_with(words));
+    ensure!(!is_excuse, "{}", String::from_utf8_lossy(&head));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kubelets_excuse_is_no_log() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let is_log = |text| fs::write(&file, text).is_ok() && ensure_is_log(file.path()).is_ok();
+        assert!(!is_log("unable to retrieve container logs for containerd://61a93aa1"));
+        assert!(!is_log("Unable to retrieve container logs for docker://3222b032"));
+        assert!(is_log("failed to open log file train.log\n") && is_log("step 1") && is_log(""));
     }
 }

@@ -135,7 +135,9 @@ impl Query<'_> {
         let mut running: Vec<_> =
             containers(pod).filter(|container| container.state.running.is_some()).collect();
         let default = pod.metadata.annotations.get("kubectl.kubernetes.io/default-container");
-        running.sort_by_key(|container| Some(&container.name) != default);
+        // The statuses are sorted by name, but kubectl's default is the first container of the spec.
+        let position = |name| pod.spec.containers.iter().position(|spec| &spec.name == name);
+        running.sort_by_key(|&container| (Some(&container.name) != default, position(&container.name)));
         let route = |container: &Container| Route::Pod {
             pod: name.clone(),
             container: Some(container.name.clone()),
@@ -194,6 +196,35 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn the_container_that_kubectl_would_enter_is_entered() {
+        let running = |name| json!({"name": name, "state": {"running": {}}});
+        let entered = |annotations| {
+            let pod = json!({
+                "metadata": {"annotations": annotations},
+                "spec": {"containers": [{"name": "pytorch"}, {"name": "istio-proxy"}, {"name": "shell"}]},
+                "status": {"containerStatuses": [running("istio-proxy"), running("pytorch"), running("shell")]},
+            });
+            let query = Query { target: "train", options: &[], time: Duration::ZERO };
+            match &query.member(&serde_json::from_value(pod).unwrap()).routes[..] {
+                [Route::Pod { container: Some(name), .. }] => name.clone(),
+                routes => panic!("{routes:?}"),
+            }
+        };
+        assert_eq!(entered(json!({})), "pytorch");
+        assert_eq!(entered(json!({"kubectl.kubernetes.io/default-container": "shell"})), "shell");
+    }
+
+    #[test]
+    fn a_container_that_the_kubelet_lost_was_not_seen_to_be_killed() {
+        let ending = |reason| {
+            let state = json!({"terminated": {"exitCode": 137, "reason": reason, "finishedAt": null}});
+            let pod = json!({"status": {"containerStatuses": [{"name": "main", "state": state}]}});
+            status::ending(&serde_json::from_value(pod).unwrap())
+        };
+        assert!(ending("Error").is_some() && ending("ContainerStatusUnknown").is_none());
+    }
 
     #[test]
     fn a_sidecar_that_was_killed_is_no_failed_init_container() {

@@ -21,7 +21,13 @@ pub struct List<T> {
 objects! {
     Metadata { name: String, uid: String, deletion_timestamp: Option<Timestamp>, annotations: BTreeMap<String, String> }
     Pod { metadata: Metadata, spec: PodSpec, status: PodStatus }
-    PodSpec { node_name: String, hostname: Option<String>, host_network: bool, init_containers: Vec<ContainerSpec> }
+    PodSpec {
+        node_name: String,
+        hostname: Option<String>,
+        host_network: bool,
+        init_containers: Vec<ContainerSpec>,
+        containers: Vec<ContainerSpec>,
+    }
     ContainerSpec { name: String, restart_policy: String }
     PodStatus {
         phase: String,

@@ -84,7 +84,11 @@ fn communication(frame: &Frame) -> Option<String> {
             || name == "synchronize" && frame.module.contains("torch") && of_device;
         return waits.then(|| name.into());
     }
-    if let Some(call) = mpi_name(name).filter(|call| MPI_CALLS.split(',').any(|known| known == call)) {
+    // py-spy leaves only the method's name of Cython's symbol.
+    let method = || frame.module.contains("mpi4py/MPI").then(|| name.to_ascii_lowercase());
+    if let Some(call) =
+        mpi_name(name).or_else(method).filter(|call| MPI_CALLS.split(',').any(|known| known == call))
+    {
         return Some(format!("MPI_{}{}", call[..1].to_ascii_uppercase(), &call[1..]));
     }
     if name.starts_with("c10d::") && name.contains("Work") && name.ends_with("::wait") {
@@ -146,6 +150,7 @@ mod tests {
             true,
         );
         check("poll, PMPI_Bcast_c, __pyx_pw_6mpi4py_3MPI_4Comm_207allreduce, f", "MPI_Allreduce, f", true);
+        check("PMPI_Recv, allreduce mpi4py/MPI.cpython-311.so, f a.py", "MPI_Allreduce, f", true);
         check("MPI_Comm_rank, mpi_setup_, main", "MPI_Comm_rank, mpi_setup_, main", false);
     }
 

@@ -20,7 +20,7 @@ pub enum Header {
         pid: u32,
     },
     /// `pid` is the thread's id, given only if it may be the main thread, whose id is that of the process.
-    /// eu-stack does not say which is the main one: compare with the `Process` before it.
+    /// eu-stack does not say which is the main one, nor py-spy if it finds no names: compare with the `Process` before it.
     Thread {
         main: bool,
         pid: Option<u32>,
@@ -92,9 +92,10 @@ fn thread(line: &str) -> Option<Header> {
     if rest.starts_with('"') && rest.contains("\" received signal ") {
         return Some(Header::Crash);
     }
-    let (main, pid) = if rest.starts_with("(idle") || rest.starts_with("(active") {
-        (rest.ends_with("\"MainThread\""), number)
-    } else if rest.ends_with("(most recent call first):") {
+    if rest.starts_with("(idle") || rest.starts_with("(active") {
+        return Some(Header::Thread { main: rest.ends_with("\"MainThread\""), pid: number });
+    }
+    let (main, pid) = if rest.ends_with("(most recent call first):") {
         (false, None)
     } else if rest.starts_with('(') && rest.ends_with("):") {
         let (_, system_id) = rest.split_once("LWP ").or_else(|| rest.split_once("(process "))?;
@@ -168,13 +169,14 @@ fn py_spy(line: &str, indented: bool) -> Option<Frame> {
         place.rsplit_once(':').filter(|(_, number)| number.parse::<u32>().is_ok()).map(|(file, _)| file);
     match file {
         Some(file) if file.ends_with(".py") || file.starts_with('<') => {
-            (!name.contains(' ')).then(|| python(name, file))
+            // Newer versions write `Class.method`, and the nodes of one job may have either.
+            (!name.contains(' ')).then(|| python(name.rsplit('.').next().unwrap_or(name), file))
         }
         _ if !indented || place.contains(' ') || name.contains(' ') && !name.contains("::") => None,
-        Some(file) => [".c", ".cc", ".cpp", ".h", ".pyx"]
-            .iter()
-            .any(|end| file.ends_with(end))
-            .then(|| native(None, name, "")),
+        Some(file) if file.ends_with(".pyx") => Some(native(None, name, file)),
+        Some(file) => {
+            [".c", ".cc", ".cpp", ".h"].iter().any(|end| file.ends_with(end)).then(|| native(None, name, ""))
+        }
         None => (place.ends_with(".so") || place.contains(".so.")).then(|| native(None, name, place)),
     }
 }
@@ -281,6 +283,9 @@ mod tests {
         ("libc.so.6          0000000001916FA0  Unknown               Unknown  Unknown", "", "libc.so.6"),
         ("  File \"/job/a.py\", line 28 in <module>", "<module>", "/job/a.py"),
         ("    step (train.py:88)", "step", "train.py"),
+        ("    Tensor.backward (torch/_tensor.py:648)", "backward", "torch/_tensor.py"),
+        ("    logged.<locals>.wrapper (a.py:83)", "wrapper", "a.py"),
+        ("    bcast (mpi4py/MPI/Comm.pyx:1569)", "bcast", "mpi4py/MPI/Comm.pyx"),
         ("    0x7f12 (libc.so.6)", "", "libc.so.6"),
     ];
 
@@ -319,6 +324,8 @@ mod tests {
             ("PID 47 - process", Some(Header::Process { pid: 47 })),
             ("TID 48:", thread(false, Some(48))),
             ("Thread 47 (idle): \"MainThread\"", thread(true, Some(47))),
+            ("Thread 47 (active+gil)", thread(false, Some(47))),
+            ("Thread 1 (process 47 \"heat\"):", thread(true, Some(47))),
             ("Thread 1 (Thread 0x7f8b (LWP 47) \"heat\"):", thread(true, Some(47))),
             ("Thread 2 (Thread 0x7f8b (LWP 48)):", thread(false, None)),
             ("[Inferior 1 (process 47) detached]", Some(Header::Detached { pid: 47 })),

@@ -12,6 +12,9 @@ use crate::{
 pub const MARKERS: &[Marker] = &[
     ("srun: error: ", tasks),
     ("slurmstepd", step_daemon),
+    ("error: *** STEP ", unnamed_step_daemon),
+    ("error: *** JOB ", unnamed_step_daemon),
+    (" oom_kill event", unnamed_step_daemon),
     (" died from signal ", pals),
     (" exited with code ", pals),
     ("(first noticed rank ", |cx| {
@@ -67,6 +70,11 @@ fn step_daemon(cx: &mut Context) -> Option<()> {
     cx.written_by_launcher();
     let id = text::number_after::<u64>(cx.body, "*** STEP ").or(text::number_after(cx.body, "*** JOB "))?;
     cx.note(Says::JobId(id.to_string()))
+}
+
+/// Newer versions write the time in place of the daemon's name.
+fn unnamed_step_daemon(cx: &mut Context) -> Option<()> {
+    if cx.text.contains("slurmstepd") { None } else { step_daemon(cx) }
 }
 
 fn pals(cx: &mut Context) -> Option<()> {

@@ -8,6 +8,7 @@ mod explain;
 mod flags;
 mod history;
 mod manual;
+mod other_tools;
 mod record;
 mod released;
 mod rules;

@@ -4,7 +4,7 @@ use std::{fs, io};
 
 use super::{
     Options, Sensor, Stop,
-    journal::{Journals, cell, now},
+    journal::{Journals, Row, cell, now},
     tool::{Tool, fields},
 };
 
@@ -65,7 +65,7 @@ impl Node {
 }
 
 /// Reads `npu-smi info -m`. Where each board has one chip, the board's number is the physical one.
-fn chips(table: &str) -> Vec<Chip> {
+pub fn chips(table: &str) -> Vec<Chip> {
     let chip = |line: &str| {
         let numbers: Vec<u32> = line.split_whitespace().map_while(|word| word.parse().ok()).collect();
         let ([board, chip, device] | [board, chip, _, device]) = numbers[..] else { return None };
@@ -93,24 +93,26 @@ impl Sensor for Clocks {
     fn sample(&mut self, journals: &mut Journals, stop: &Stop) -> io::Result<()> {
         let Self(tool, chips) = self;
         let text = tool.ask(&format!("info -t common -i {}", chips[0].board), stop)?;
-        let fields: Vec<_> = fields(&text).collect();
-        for &Chip { chip, device, .. } in &*chips {
-            let mut blocks = fields.chunk_by(|_, next| next.0 != "Chip ID");
-            let block = blocks
-                .find(|block| block[0].0 == "Chip ID" && block[0].1.parse() == Ok(chip))
-                .unwrap_or_default();
-            let value = |wanted| {
-                Some(block.iter().find(|(name, _)| *name == wanted)?.1)
-                    .filter(|value| value.parse::<f64>().is_ok())
-            };
-            value("Aicore curFreq(MHZ)")
-                .ok_or_else(|| io::Error::other(format!("npu-smi gives no clock for card {device}")))?;
-            let mut row = vec![cell("time", now()), cell("dev_id", device)];
-            row.extend(COMMON.map(|(column, field)| cell(column, value(field).unwrap_or_default())));
-            journals.append(&format!("npu_smi_{device}_details.csv"), row)?;
-        }
-        Ok(())
+        chips.iter().try_for_each(|&chip| {
+            journals.append(&format!("npu_smi_{}_details.csv", chip.device), clocks(&text, chip)?)
+        })
     }
+}
+
+/// One chip's part of `npu-smi info -t common`.
+pub fn clocks(text: &str, Chip { chip, device, .. }: Chip) -> io::Result<Row> {
+    let fields: Vec<_> = fields(text).collect();
+    let mut blocks = fields.chunk_by(|_, next| next.0 != "Chip ID");
+    let block =
+        blocks.find(|block| block[0].0 == "Chip ID" && block[0].1.parse() == Ok(chip)).unwrap_or_default();
+    let value = |wanted| {
+        Some(block.iter().find(|(name, _)| *name == wanted)?.1).filter(|value| value.parse::<f64>().is_ok())
+    };
+    value("Aicore curFreq(MHZ)")
+        .ok_or_else(|| io::Error::other(format!("npu-smi gives no clock for card {device}")))?;
+    let mut row = vec![cell("time", now()), cell("dev_id", device)];
+    row.extend(COMMON.map(|(column, field)| cell(column, value(field).unwrap_or_default())));
+    Ok(row)
 }
 
 struct Counters(Tool, u32);
@@ -119,15 +121,20 @@ impl Sensor for Counters {
     fn sample(&mut self, journals: &mut Journals, stop: &Stop) -> io::Result<()> {
         let Self(tool, device) = self;
         let text = tool.ask(&format!("-i {device} -stat -g"), stop)?;
-        let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        let counters = fields(&text).filter(|(name, value)| is_name(name) && value.parse::<u64>().is_ok());
-        let mut row = vec![cell("timestamp", now())];
-        row.extend(counters.map(|(name, value)| cell(name, value)));
-        if row.len() == 1 {
-            return Err(io::Error::other(format!("hccn_tool gives no counters for card {device}")));
-        }
-        journals.append(&format!("npu_{device}_details.csv"), row)
+        journals.append(&format!("npu_{device}_details.csv"), counters(&text, *device)?)
     }
+}
+
+/// Reads `hccn_tool -stat -g`.
+pub fn counters(text: &str, device: u32) -> io::Result<Row> {
+    let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let counters = fields(text).filter(|(name, value)| is_name(name) && value.parse::<u64>().is_ok());
+    let mut row = vec![cell("timestamp", now())];
+    row.extend(counters.map(|(name, value)| cell(name, value)));
+    if row.len() == 1 {
+        return Err(io::Error::other(format!("hccn_tool gives no counters for card {device}")));
+    }
+    Ok(row)
 }
 
 #[cfg(test)]

@@ -4,6 +4,8 @@
 //! here touches it.
 
 mod ascend;
+#[doc(hidden)]
+pub mod fuzzing;
 mod host_metrics;
 mod job;
 mod journal;

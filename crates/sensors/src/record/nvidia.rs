@@ -4,7 +4,7 @@ use std::io;
 
 use super::{
     Options, Sensor, Stop,
-    journal::{Journals, cell, now},
+    journal::{Journals, Row, cell, now},
     tool::Tool,
 };
 
@@ -32,14 +32,17 @@ impl Sensor for Gpus {
         // With one card lost, the tool fails and still lists the others.
         let output =
             self.0.call(&format!("--query-gpu={} --format=csv,noheader,nounits", QUERY.join(",")), stop)?;
-        let rows = output.text.lines().map(|line| Vec::from_iter(line.split(',').map(str::trim)));
-        let mut cards =
-            rows.filter(|values| values.len() == QUERY.len() && values[0].parse::<u32>().is_ok()).peekable();
-        cards.peek().ok_or_else(|| io::Error::other("nvidia-smi lists no card"))?;
-        cards.try_for_each(|values| {
-            let mut row = vec![cell("timestamp", now())];
-            row.extend(QUERY.iter().zip(values).map(|(name, value)| cell(name, value)));
-            journals.append("gpu_details.csv", row)
-        })
+        let mut rows = cards(&output.text).peekable();
+        rows.peek().ok_or_else(|| io::Error::other("nvidia-smi lists no card"))?;
+        rows.try_for_each(|row| journals.append("gpu_details.csv", row))
     }
+}
+
+pub fn cards(table: &str) -> impl Iterator<Item = Row> {
+    let rows = table.lines().map(|line| Vec::from_iter(line.split(',').map(str::trim)));
+    rows.filter(|values| values.len() == QUERY.len() && values[0].parse::<u32>().is_ok()).map(|values| {
+        let mut row = vec![cell("timestamp", now())];
+        row.extend(QUERY.iter().zip(values).map(|(name, value)| cell(name, value)));
+        row
+    })
 }

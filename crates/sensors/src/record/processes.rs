@@ -103,7 +103,8 @@ impl Known {
             .waits
             .iter()
             .map(|(thread, wait)| wait.saturating_sub(*before.waits.get(thread).unwrap_or(&0)));
-        let waiting = (!after.waits.is_empty()).then(|| percent(waited.sum::<u64>() as f64 / 1e9));
+        let waiting =
+            (!after.waits.is_empty()).then(|| percent(waited.fold(0, u64::saturating_add) as f64 / 1e9));
         let running = percent(after.seconds - before.seconds);
         self.was_busy |= running + waiting.unwrap_or(0.0) >= BUSY;
         self.was_busy.then_some(Use { running, waiting, resident_bytes: stat.resident_bytes })

@@ -27,16 +27,19 @@ pub fn pids() -> impl Iterator<Item = u32> {
 }
 
 pub fn stat(pid: u32) -> Option<Stat> {
-    let bytes = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    parse_stat(&String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+}
+
+pub(super) fn parse_stat(text: &str) -> Option<Stat> {
     // The name in brackets may hold anything.
-    let text = String::from_utf8_lossy(&bytes);
     let fields: Vec<_> = text.rsplit_once(')')?.1.split_whitespace().collect();
     let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
     Some(Stat {
         is_zombie: fields.first() == Some(&"Z"),
-        parent: field(4)? as u32,
-        seconds: (field(14)? + field(15)?) as f64 / rustix::param::clock_ticks_per_second() as f64,
-        resident_bytes: field(24)? * rustix::param::page_size() as u64,
+        parent: field(4)?.try_into().ok()?,
+        seconds: field(14)?.saturating_add(field(15)?) as f64
+            / rustix::param::clock_ticks_per_second() as f64,
+        resident_bytes: field(24)?.saturating_mul(rustix::param::page_size() as u64),
     })
 }
 
@@ -48,21 +51,28 @@ pub fn is_alive(pid: u32) -> bool {
 pub fn waits(pid: u32) -> HashMap<u32, u64> {
     let wait = |thread| {
         let text = fs::read_to_string(format!("/proc/{pid}/task/{thread}/schedstat")).ok()?;
-        let mut numbers = text.split_whitespace().map(|number| number.parse::<u64>().ok());
-        numbers.next()?.filter(|&ran| ran > 0)?;
-        Some((thread, numbers.next()??))
+        Some((thread, parse_wait(&text)?))
     };
     numbered(&format!("/proc/{pid}/task")).filter_map(wait).collect()
 }
 
+pub(super) fn parse_wait(schedstat: &str) -> Option<u64> {
+    let mut numbers = schedstat.split_whitespace().map(|number| number.parse::<u64>().ok());
+    numbers.next()?.filter(|&ran| ran > 0)?;
+    numbers.next()?
+}
+
 /// The position of the first rank variable that the process has, and its value. Nothing else is kept.
 pub fn rank(pid: u32) -> Option<(usize, u32)> {
-    let bytes = fs::read(format!("/proc/{pid}/environ")).ok()?;
+    parse_rank(&fs::read(format!("/proc/{pid}/environ")).ok()?)
+}
+
+pub(super) fn parse_rank(environment: &[u8]) -> Option<(usize, u32)> {
     let rank = |entry: &[u8]| {
         let (name, value) = str::from_utf8(entry).ok()?.split_once('=')?;
         Some((RANK_VARIABLES.iter().position(|&known| known == name)?, value.parse().ok()?))
     };
-    bytes.split(|&byte| byte == 0).filter_map(rank).min()
+    environment.split(|&byte| byte == 0).filter_map(rank).min()
 }
 
 fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
@@ -76,8 +86,11 @@ pub fn ignored_signals() -> u64 {
 }
 
 pub fn memory_used() -> Option<u64> {
-    let text = fs::read_to_string("/proc/meminfo").ok()?;
-    let bytes = |name| Some(field(&text, name)?.parse::<u64>().ok()? * 1024);
+    parse_memory_used(&fs::read_to_string("/proc/meminfo").ok()?)
+}
+
+pub(super) fn parse_memory_used(meminfo: &str) -> Option<u64> {
+    let bytes = |name| field(meminfo, name)?.parse::<u64>().ok()?.checked_mul(1024);
     bytes("MemTotal:")?.checked_sub(bytes("MemAvailable:")?)
 }
 

@@ -2,8 +2,13 @@
 
 use std::sync::LazyLock;
 
+use rootrank_facts::Digest;
+
+pub use crate::kubernetes::fuzzing::parse_as_every_object;
 use crate::{
-    Span,
+    Span, engine,
+    job::{Member, Pod},
+    label,
     places::{Kind, Wanted},
     redact::Redactor,
     slurm::{nodes, outputs, record},
@@ -25,4 +30,15 @@ pub fn parse_as_every_reply(text: &str) {
     nodes::parse(text, Span::default());
     let _ = survey::parse(text.as_bytes(), &[Wanted::new(Kind::Output, "/a", None)]);
     REDACTOR.text(text);
+}
+
+/// All that is done to a digest on its way from a node to a bundle.
+pub fn take_in(mut digest: Digest) {
+    engine::clip(&mut digest, Span { since: Some(0), until: Some(1 << 31) }.local());
+    label::as_shared(&mut digest.clone(), &["/"]);
+    let member =
+        Member { name: "a".into(), node: "n1".into(), pod: Some(Pod::default()), routes: Vec::new() };
+    label::as_member(&mut digest, &member);
+    label::tie_status_to_rank(&mut digest.logs, &[member]);
+    let _ = REDACTOR.digest(&mut digest);
 }

@@ -15,7 +15,7 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 11] = [
+pub const TARGETS: [Target; 16] = [
     Target { name: "lines", run: targets::files, seeds: seeds::lines },
     Target { name: "jobs", run: targets::files, seeds: seeds::jobs },
     Target { name: "tables", run: targets::files, seeds: seeds::tables },
@@ -27,6 +27,11 @@ pub const TARGETS: [Target; 11] = [
     Target { name: "sdk", run: targets::sdk, seeds: seeds::sdk_calls },
     Target { name: "network", run: targets::network, seeds: seeds::network },
     Target { name: "words", run: targets::words, seeds: seeds::literals },
+    Target { name: "kubernetes", run: targets::kubernetes, seeds: seeds::kubernetes },
+    Target { name: "tools", run: targets::tools, seeds: seeds::tools },
+    Target { name: "watch", run: targets::watch, seeds: seeds::running_jobs },
+    Target { name: "cleaned", run: targets::cleaned, seeds: seeds::cleaned },
+    Target { name: "stores", run: targets::stores, seeds: seeds::stores },
 ];
 
 pub fn target(name: &str) -> Option<&'static Target> {

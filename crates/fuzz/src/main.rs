@@ -17,10 +17,9 @@ static TARGET: LazyLock<&Target> = LazyLock::new(|| {
 static PANIC: Mutex<(String, String)> = Mutex::new((String::new(), String::new()));
 
 fn start() {
-    if fs::read_dir("corpus").expect("scripts/fuzz makes it").next().is_none() {
-        for (number, seed) in (TARGET.seeds)().iter().enumerate() {
-            fs::write(format!("corpus/seed-{number}"), seed).expect("the corpus can be written");
-        }
+    // Also into an old corpus, which knows no newer format.
+    for (number, seed) in (TARGET.seeds)().iter().enumerate() {
+        fs::write(format!("corpus/seed-{number}"), seed).expect("scripts/fuzz makes the folder");
     }
     // libFuzzer would stop at the first panic, and one run should find them all.
     panic::set_hook(Box::new(|panic| {

@@ -1,21 +1,52 @@
-//! Changes that keep a log or a JSON file well formed, which changes of single bytes seldom do.
+//! Changes that keep a log, a JSON file or a digest well formed, which changes of single bytes seldom do.
 
 use std::ops::Range;
 
 use fastrand::Rng;
+use rootrank_facts::Digest;
+use serde_json::Value;
 
+const VERSION_2: &[u8] = b"{\"rootrank_digest\":2}\n";
+const TRIES: usize = 24;
+/// A run through the whole pipeline is costly, so one kind of change is often made in many places.
+const PLACES: usize = 32;
 const NUMBERS: &str = "0 1 -1 2 255 65536 999999 2147483647 2147483648 4000000000 4294967295 4294967296 \
     9223372036854775807 -9223372036854775808 18446744073709551615 1e308 -1e308 1e-320 NaN inf null";
 const ODD_TEXT: [&str; 7] = ["é", "世", "😀", "\u{1b}[31m", "\\u001b", "</script>", "\r"];
 
-/// A run through the whole pipeline is costly, so one kind of change is often made in many places.
 pub fn mutate(input: &mut Vec<u8>, random: &mut Rng) -> Option<()> {
+    if let Some(body) = input.strip_prefix(VERSION_2) {
+        // MessagePack gives lengths first, so it is changed as JSON.
+        let json = serde_json::to_vec(&rmp_serde::from_slice::<Digest>(body).ok()?).ok()?;
+        let packed =
+            |json: &[u8]| rmp_serde::to_vec_named(&serde_json::from_slice::<Digest>(json).ok()?).ok();
+        *input =
+            [VERSION_2, &until_read(&json, random, |json| packed(json).filter(|new| new != body))?].concat();
+    } else if input.starts_with(b"{") && serde_json::from_slice::<Value>(input).is_ok() {
+        *input = until_read(input, random, |json| {
+            serde_json::from_slice::<Value>(json).ok().map(|_| json.into())
+        })?;
+    } else {
+        change(input, random, PLACES)?;
+    }
+    Some(())
+}
+
+fn until_read<T>(text: &[u8], random: &mut Rng, read: impl Fn(&[u8]) -> Option<T>) -> Option<T> {
+    (0..TRIES).find_map(|tried| {
+        let mut changed = text.to_vec();
+        change(&mut changed, random, (PLACES >> tried).max(1))?;
+        read(&changed)
+    })
+}
+
+fn change(input: &mut Vec<u8>, random: &mut Rng, most_places: usize) -> Option<()> {
     let is_digit = |byte: u8| byte.is_ascii_digit();
     let is_word = |byte: u8| byte.is_ascii_alphabetic() || b"_.-".contains(&byte);
     let is_line = |byte: u8| byte != b'\n';
     let any: fn(u8) -> bool = [is_digit, is_word, is_line][random.usize(..3)];
     let (kind, number) = (random.u8(..8), random.choice(NUMBERS.split(' ').collect::<Vec<_>>())?);
-    for _ in 0..1 << random.u8(..6) {
+    for _ in 0..most_places.min(1 << random.u8(..6)) {
         let (place, text) = match kind {
             0..=2 => run(input, random, is_digit).map(|place| (place, number.into())),
             3..=5 => run(input, random, any).zip(run(input, random, any).map(|from| input[from].to_vec())),

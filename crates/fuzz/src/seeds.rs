@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rootrank_dialects::recorder::is_dump;
+use rootrank_dialects::{cleaned::DIGEST_NAME, recorder::is_dump};
 use rootrank_fabric::{Counts, Endpoint, Flow, Survey, conclude};
 use rootrank_facts::{Digest, Lang};
 use rootrank_pipeline::{Catalog, Options};
@@ -214,4 +214,112 @@ pub fn network() -> Seeds {
     let survey = Survey { endpoints: (0..4).map(endpoint).collect(), flows, ..Survey::default() };
     let saved = serde_json::to_vec(&survey.with(&conclude(&survey))).unwrap_or_default();
     [literals(), vec![saved, Codec::new(None).probe(1, 2, Stamp::now(), 60)]].concat()
+}
+
+pub fn kubernetes() -> Seeds {
+    let time = "2026-03-02T10:00:00Z";
+    let ended =
+        json!({"terminated": {"exitCode": 137, "reason": "OOMKilled", "message": "a", "finishedAt": time}});
+    let states =
+        [ended.clone(), json!({"running": {"startedAt": time}}), json!({"waiting": {"reason": "BackOff"}})];
+    let pod = |state| {
+        let containers = json!([{"name": "a", "restartCount": 1, "state": state, "lastState": ended}]);
+        json!({
+            "metadata": {"name": "train-0", "uid": "1", "deletionTimestamp": time,
+                "annotations": {"kubectl.kubernetes.io/default-container": "a"}},
+            "spec": {"nodeName": "n1", "hostname": "h", "hostNetwork": false,
+                "initContainers": [{"name": "a", "restartPolicy": "Always"}]},
+            "status": {"phase": "Failed", "reason": "Evicted", "podIP": "10.0.0.1", "startTime": time,
+                "conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "a", "message": "b"}],
+                "initContainerStatuses": containers, "containerStatuses": containers},
+        })
+    };
+    let event = json!({"involvedObject": {"kind": "Pod", "name": "train-0", "uid": "1"}, "type": "Warning",
+        "reason": "Failed", "message": "a", "lastTimestamp": null, "eventTime": time});
+    let ready = json!({"type": "Ready", "status": "Unknown", "message": "a", "lastTransitionTime": time});
+    let node = json!({"metadata": {"name": "n1"}, "status": {"conditions": [ready]}});
+    let items = states.map(pod).into_iter().chain([event, node]);
+    items.map(|item| json!({"items": [item]}).to_string().into()).collect()
+}
+
+pub fn tools() -> Seeds {
+    let texts = [
+        "7 (a) b) S 1 7 7 0 -1 0 0 0 0 0 20 30 0 0 20 0 1 0 100 4096 500",
+        "MemTotal: 900 kB\nMemAvailable: 100 kB\n",
+        "RANK=1\0SLURM_PROCID=0\0",
+        "Chip ID : 0\nAicore curFreq(MHZ) : 800\nTemperature(C) : 50\nmac_tx_pfc_pkt_num:7\n",
+        "address_0=10.0.0.1\neth0 00000000 0100000A 0003 0 0 100 00000000 0 0 0\n",
+    ];
+    let round = json!({"ports": 1, "packets": 1, "large": 1, "rate": 1, "timeout": [1, 0], "session": 1});
+    let setup = json!({"Udp": {"key": vec![7; 16], "choice": {"interfaces": [], "subnet": "10.0.0.0/8"},
+        "port": 0, "dscp": 0}});
+    let messages = [
+        json!({"Open": {"setup": setup, "lifetime": [1, 0]}}),
+        json!({"Probe": {"targets": [[{"address": "10.0.0.1", "port": 1}]], "round": round}}),
+        json!({"Trace": [[{"from_port": 1, "to": "10.0.0.1:1", "routers": 1}]]}),
+        json!({"Ok": [{"endpoint": Endpoint::default(), "port": {"Ok": 1}}]}),
+        json!({"Ok": [{"Ok": {"flows": [Flow::default()], "routers": [1], "overflow": 0}}]}),
+    ];
+    let messages = messages.map(|message| format!("rootrank-probe/2 {message}\n").into());
+    [texts.map(Into::into).to_vec(), messages.to_vec(), vec![vec![0; 2048]], literals()].concat()
+}
+
+pub fn running_jobs() -> Seeds {
+    let steps = &b"step 1/9 loss 2.0\nstep 2/9 loss 2.0\nstep 3/9 loss 2.0\nsaving checkpoint\n"[..];
+    let python = |function| {
+        format!(
+            "Process 7: python\nThread 7 (idle): \"MainThread\"\n    {function} (torch/a.py:5)\n    main (train.py:9)\n"
+        )
+    };
+    let native = |function| {
+        format!(
+            "\nThread 1 (LWP 7):\n#0  0x00007f01 in {function} () from /lib/libmpi.so.40\n#1  0x000055 in main () at a.c:9\n"
+        )
+    };
+    let stacks =
+        [["all_reduce", "all_reduce", "save"].map(python), ["PMPI_Recv", "PMPI_Recv", "sleep"].map(native)];
+    let logs = [vec![steps.to_vec()], lines().into_iter().step_by(20).collect()].concat();
+    let job = |log: &Vec<u8>| {
+        stacks.each_ref().map(|stacks| [log, &b"\x0c"[..], stacks.join("\x0c").as_bytes()].concat())
+    };
+    logs.iter().flat_map(job).collect()
+}
+
+/// What `parse` makes of each job, without the digest, beside which no other file counts.
+pub fn cleaned() -> Seeds {
+    let mut seeds = Seeds::new();
+    for (number, job) in jobs().iter().enumerate().step_by(3) {
+        let (logs, output) = (folder::unpack(job), folder::scratch());
+        let _ = targets::clean(&targets::read(logs.path())).write(output.path());
+        let mut files = files_in(output.path());
+        files.retain(|(name, _)| name != DIGEST_NAME);
+        let node = ["n1", "host/slot_014"][number % 2];
+        files.iter_mut().for_each(|(name, _)| *name = format!("{node}/{name}"));
+        let server = br#"{"Serial Number": "1", "Board Serial Number": "2", "container_ip": "10.0.0.1"}"#;
+        files.push((
+            ["n2/server-info.json", "bmc/slot_018/server-info.json"][number % 2].into(),
+            server.into(),
+        ));
+        files.push((format!("{node}/mindie-cluster-info.json"), br#"{"a": ["10.0.0.1"]}"#.into()));
+        seeds.push(folder::pack(files.iter().map(|(name, bytes)| (name.as_str(), &bytes[..]))));
+    }
+    let theirs = files_in(&repository("../shared/data/ascend-samples/cleaned"));
+    seeds.extend(theirs.iter().map(|(name, bytes)| folder::pack([(name.as_str(), &bytes[..])])));
+    seeds.retain(|seed| seed.len() < JOB);
+    seeds
+}
+
+pub fn stores() -> Seeds {
+    let attribute = json!({"class": "a", "component": "b", "module": "c", "cause_zh": "d", "description_zh": "e",
+        "suggestion_zh": ["f"]});
+    let entity = json!({"attribute": attribute, "attribute.cause_en": "g", "source_file": "TrainLog",
+        "regex": {"in": ["h"]}, "rule": [{"dst_code": "B"}]});
+    let files = json!([{"file_path_glob": "**/[a-z]*.log", "log_time_format": "%Y", "source_file": ["a"]}]);
+    let stores = [
+        json!({"A": entity, "B": {"regex.in": [["a", "b"]]}}),
+        json!({"knowledge-repository": {"A": entity, "B": entity}}),
+        json!({"blacklist": [["a", "b"]]}),
+        json!({"train_log_size": 1, "custom_parse_file": files, "timezone_config": {"lcne": true}}),
+    ];
+    stores.map(|store| store.to_string().into()).into()
 }

@@ -3,11 +3,27 @@
 use std::{fs, panic};
 
 use rootrank_fuzz::{TARGETS, mutate::mutate};
+use rootrank_pipeline::{read_digest, write_digest};
 
 const JOB: &str =
     "==> n1/a.log <==\n[rank0]: step 10\n[rank1]: torch.OutOfMemoryError: CUDA out of memory.\n";
 const DIGEST: &str = r#"{"rootrank_digest":1,"digest":{"logs":[{"path":"a","source":"console","folder":"",
     "bytes":1,"lines":1,"streams":[{"who":{"rank":1,"world_size":2},"speaks":true}]}]}}"#;
+
+/// Else the search would end at the reader, and never reach the engine.
+#[test]
+fn most_changed_digests_of_the_current_version_can_still_be_read() {
+    let read = |bytes: &[u8]| read_digest(&zstd::encode_all(bytes, 1).unwrap()[..], 1 << 20);
+    let (mut random, mut stored) = (fastrand::Rng::with_seed(1), Vec::new());
+    write_digest(&read(DIGEST.as_bytes()).unwrap(), &mut stored).unwrap();
+    let sound = zstd::decode_all(&stored[..]).unwrap();
+    let changed = (0..100).filter(|_| {
+        let mut input = sound.clone();
+        mutate(&mut input, &mut random);
+        input != sound && read(&input).is_ok()
+    });
+    assert!(changed.count() > 50);
+}
 
 #[test]
 fn every_target_keeps_its_promises() {

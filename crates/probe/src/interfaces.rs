@@ -46,7 +46,7 @@ impl Choice {
     }
 }
 
-fn default_route(table: &str) -> Option<String> {
+pub(crate) fn default_route(table: &str) -> Option<String> {
     let rows = table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
     let defaults = rows.filter_map(|row| match row[..] {
         [name, "00000000", _, _, _, _, metric, "00000000", ..] => Some((metric.parse::<u32>().ok()?, name)),

@@ -5,6 +5,8 @@
 //! output. An agent holds one with a process for each card. Each ends when its input closes.
 
 pub mod agent;
+#[doc(hidden)]
+pub mod fuzzing;
 mod interfaces;
 mod link;
 pub mod mesh;

@@ -140,14 +140,14 @@ pub(crate) fn encode(message: &impl Serialize) -> String {
     format!("\n{MARK}{VERSION} {}\n", serde_json::to_string(message).expect("messages are plain data"))
 }
 
-fn decode<T: DeserializeOwned>(line: &str) -> Result<T> {
+pub(crate) fn decode<T: DeserializeOwned>(line: &str) -> Result<T> {
     match line[MARK.len()..].split_once(' ') {
         Some((VERSION, json)) => serde_json::from_str(json).context("a garbled message"),
         _ => bail!("the two ends run different versions of rootrank"),
     }
 }
 
-fn ours(pipe: impl Read) -> impl Iterator<Item = String> {
+pub(crate) fn ours(pipe: impl Read) -> impl Iterator<Item = String> {
     lines(pipe).filter(|line| line.starts_with(MARK))
 }
 

@@ -17,4 +17,6 @@ pub use ranks::Selector;
 pub use rhythm::Patience;
 pub use rootrank_cluster::Program;
 pub use samples::{Sample, Samples};
+#[doc(hidden)]
+pub use squeue::parse as parse_squeue;
 pub use watch::{Event, Pause, Watch};

@@ -43,7 +43,7 @@ pub fn list(job: &str) -> Result<Listing, String> {
     Ok(parse(&String::from_utf8_lossy(&output), job))
 }
 
-fn parse(text: &str, job: &str) -> Listing {
+pub fn parse(text: &str, job: &str) -> Listing {
     let mut fields = text.lines().next().unwrap_or_default().split_whitespace();
     let life = match fields.next() {
         Some(state) if AT_WORK.contains(&state) => Life::Running,

@@ -1,5 +1,6 @@
 //! Asks Kubernetes about a job: its pods, their logs and endings, its events and its nodes.
 
+pub(crate) mod fuzzing;
 mod objects;
 mod status;
 

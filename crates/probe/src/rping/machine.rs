@@ -67,7 +67,7 @@ pub fn own_server(servers: &[Server]) -> Option<&Server> {
     servers.iter().find(|server| servers.len() == 1 || names.contains(&server.id))
 }
 
-fn configured(text: &str) -> BTreeMap<u32, String> {
+pub(crate) fn configured(text: &str) -> BTreeMap<u32, String> {
     let entry = |line: &str| {
         let (device, address) = line.trim().strip_prefix("address_")?.split_once('=')?;
         Some((device.trim().parse().ok()?, address.trim().to_owned()))
@@ -76,7 +76,7 @@ fn configured(text: &str) -> BTreeMap<u32, String> {
 }
 
 /// The columns differ between generations: a logical id, a physical id, or both.
-fn logical_ids(listing: &str) -> BTreeMap<u32, u32> {
+pub(crate) fn logical_ids(listing: &str) -> BTreeMap<u32, u32> {
     let mut lines = listing.lines().skip_while(|line| !line.contains("NPU ID"));
     let head: Vec<_> = lines.next().unwrap_or_default().split_inclusive("ID").map(str::trim).collect();
     let rows: Vec<Vec<_>> = lines.map(|line| line.split_whitespace().collect()).collect();

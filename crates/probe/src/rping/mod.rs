@@ -3,7 +3,7 @@
 mod batch;
 mod ffi;
 pub mod machine;
-mod payload;
+pub(crate) mod payload;
 mod process;
 mod watchdog;
 

@@ -16,7 +16,7 @@ pub(super) fn tag(batch: u32, target: usize) -> [u8; 8] {
     (u64::from(batch) << 32 | target as u64).to_be_bytes()
 }
 
-pub(super) fn packets(buffer: &[u8], tag: [u8; 8]) -> Vec<Packet> {
+pub(crate) fn packets(buffer: &[u8], tag: [u8; 8]) -> Vec<Packet> {
     let packet = |slot: &[u8]| {
         let word = |at: usize| u64::from_ne_bytes(std::array::from_fn(|index| slot[at + index]));
         let time = |at: usize| word(at).saturating_mul(1_000_000).saturating_add(word(at + 8));

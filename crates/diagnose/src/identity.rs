@@ -60,6 +60,7 @@ fn told(part: Part) -> Who {
         .filter_map(|fact| if let Says::Is(more) = &fact.says { Some(Who::new(more)) } else { None });
     let mut who = more.fold(Who::new(&part.stream.who), Who::or);
     who.rank = who.rank.filter(|&rank| rank <= MAX_RANK);
+    who.task = who.task.filter(|&task| task <= MAX_RANK);
     who
 }
 
@@ -186,7 +187,7 @@ impl<'d> Merger<'_, 'd> {
         let mut owners = FxHashMap::default();
         let mut is_job_wide = declared.is_none_or(|declared| declared == size)
             && self.who.iter().all(|(who, _)| who.rank.is_none_or(|rank| rank < size));
-        for (index, _, member) in joins.into_iter().filter(|join| join.1 == size) {
+        for (index, _, member) in joins.into_iter().filter(|join| join.1 == size && join.2 <= MAX_RANK) {
             let leader = self.sets.find(index);
             let who = &self.who[leader].0;
             // A process may have other numbers in later groups of the same size.

@@ -50,3 +50,15 @@ fn a_rule_file_of_version_1_loads_and_fires_on_any_level() {
         "rank 1 on n1-0: site.no-licence, high"
     );
 }
+
+#[test]
+fn a_rule_file_with_the_keys_of_the_second_release_loads_and_fires_across_lines() {
+    let mut catalog = Catalog::built_in();
+    let problems = catalog.load("rules.toml", include_str!("../released/2/rules.toml"));
+    assert!(problems.is_empty(), "{problems:?}");
+    let logs = crate::jobs::Logs::of(&[("out", "[rank1]: job guard fired\n[rank1]: stopping this rank")]);
+    assert_eq!(
+        logs.verdict_with(&Options { catalog, ..OPTIONS.clone() }).causes[0].id,
+        "site.stopped-by-guard"
+    );
+}

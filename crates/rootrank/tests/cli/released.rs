@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::sandbox::Sandbox;
 
 const REPORT: &str = include_str!("../released/1/report.json");
-const FLAGS: &str = include_str!("../released/1/flags.txt");
+const FLAGS: &str = concat!(include_str!("../released/1/flags.txt"), include_str!("../released/2/flags.txt"));
 
 #[test]
 fn a_report_of_version_1_opens_whole() {

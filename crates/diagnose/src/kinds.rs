@@ -62,6 +62,11 @@ impl Kinds {
         self.0 & other.0 != 0
     }
 
+    /// Whether they say more than what a job is called and what it is made of.
+    pub fn tell_of_conduct(self) -> bool {
+        self.0 & !(Self::JOB_ID | Self::VERSION).0 != 0
+    }
+
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }

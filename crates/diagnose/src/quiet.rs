@@ -21,7 +21,7 @@ pub fn status(job: &Job) -> Status {
         None => job.workers().next().is_some() || job.has(Kinds::WORLD_SIZE | Kinds::LAUNCHES),
     };
     let has_samples = job.facts(Kinds::STACK).any(|(_, seen)| stacks::is_sample(seen.fact));
-    let is_recognised = job.processes.iter().any(|process| !process.kinds.is_empty());
+    let is_recognised = job.processes.iter().any(|process| process.kinds.tell_of_conduct());
     // A pasted piece of a log may hold an error but not the traceback or exit that would make it a failure.
     let has_errors = job.conduct.iter().flat_map(|conduct| &conduct.echoes).any(|(seen, rule)| {
         seen.log.source == Source::Console

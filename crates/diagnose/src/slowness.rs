@@ -25,7 +25,8 @@ pub fn add(job: &Job, parts: &[Part], verdict: &mut Verdict) {
         let mut times = slowdown.periods.iter().map(|period| period.times.unzip());
         slowdown.periods.is_empty() || times.any(|(first, last)| job.logs.overlaps_selection(first, last))
     });
-    let has_job_logs = parts.iter().any(|part| part.log.source.belongs_to_job() && !part.kinds.is_empty());
+    let has_job_logs =
+        parts.iter().any(|part| part.log.source.belongs_to_job() && part.kinds.tell_of_conduct());
     match verdict.status {
         Status::Failed => {}
         _ if !found.is_empty() => explain(job, &subjects, &found, verdict),

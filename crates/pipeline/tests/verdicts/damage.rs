@@ -1,6 +1,6 @@
 //! Logs that are too few, or two jobs', leave doubt.
 
-use rootrank_pipeline::facts::Note;
+use rootrank_pipeline::facts::{Note, Status};
 
 use crate::jobs::{Ascend, Logs, certain_ranks, gist, summary};
 
@@ -122,4 +122,11 @@ fn zones_do_not_move_an_old_error_into_the_last_attempt() {
     let console = format!("[rank1]: {OUT_OF_MEMORY}\n{}", summary("n1-0", 1, 1)).replace("5001", "401");
     logs.add("n1-0/train.log", &console.replace("10:10:0", "08:03:0"));
     assert_eq!(logs.verdict().roots[0].who.rank, Some(6));
+}
+
+#[test]
+fn a_job_id_or_a_version_is_no_sign_of_health() {
+    for text in ["", "Error: the licence has run out", "NCCL version 2.21.5+cuda12.4"] {
+        assert_eq!(Logs::of(&[("slurm-7.out", text)]).verdict().status, Status::Unknown, "{text}");
+    }
 }

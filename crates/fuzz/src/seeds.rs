@@ -228,7 +228,7 @@ pub fn kubernetes() -> Seeds {
             "metadata": {"name": "train-0", "uid": "1", "deletionTimestamp": time,
                 "annotations": {"kubectl.kubernetes.io/default-container": "a"}},
             "spec": {"nodeName": "n1", "hostname": "h", "hostNetwork": false,
-                "initContainers": [{"name": "a", "restartPolicy": "Always"}]},
+                "containers": [{"name": "a"}], "initContainers": [{"name": "a", "restartPolicy": "Always"}]},
             "status": {"phase": "Failed", "reason": "Evicted", "podIP": "10.0.0.1", "startTime": time,
                 "conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "a", "message": "b"}],
                 "initContainerStatuses": containers, "containerStatuses": containers},

@@ -1,6 +1,6 @@
 //! The processes that failed by themselves, each with the faults that still count against it.
 
-use rootrank_facts::{Category, Quote, Reason, Says, Scope, Source};
+use rootrank_facts::{Category, MAX_RANK, Quote, Reason, Says, Scope, Source};
 use rootrank_rules::Rule;
 
 use crate::{
@@ -124,7 +124,8 @@ pub fn is_bare_kill(rule: &Rule) -> bool {
 }
 
 pub fn occurrences(seen: Seen) -> usize {
-    if let Says::Fault(fault) = seen.says() { (fault.repeats as usize).saturating_add(1) } else { 1 }
+    // It is weighed against numbers of ranks, so more would tell nothing, and could overflow a sum.
+    if let Says::Fault(fault) = seen.says() { fault.repeats.min(MAX_RANK.into()) as usize + 1 } else { 1 }
 }
 
 /// Splits off the culprits that failed clearly later than the first.

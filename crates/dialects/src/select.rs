@@ -60,6 +60,27 @@ impl Picked {
 }
 
 impl Selection {
+    /// Passes the lines of level INFO that say nothing of a process, which are nearly all of a library's log.
+    /// It takes their ends off `ends`, and returns where the next line starts.
+    #[inline(never)]
+    fn pass_routine_lines(&mut self, chunk: &[u8], mut start: usize, ends: &mut &[usize]) -> usize {
+        let (first, mut last, mut count) = (start, start, 0);
+        for &end in *ends {
+            let is_whole = chunk.get(end) == Some(&b'\n');
+            if !(is_whole && chunk[start..end].first_chunk().is_some_and(cann::is_routine)) {
+                break;
+            }
+            (last, start, count) = (start, end + 1, count + 1);
+        }
+        if count > 0 {
+            self.first_record.get_or_insert(first..ends[0]);
+            self.last_record = Some(last..start - 1);
+            self.line_feeds += count as u64;
+            *ends = &ends[count..];
+        }
+        start
+    }
+
     pub(crate) fn anchors_in(&self, line: &Picked) -> &[u32] {
         &self.anchors[line.anchors.start as usize..line.anchors.end as usize]
     }
@@ -86,22 +107,29 @@ impl<'c> Scanner<'c> {
     /// `chunk` holds whole lines of a file of this kind.
     pub fn select(&self, chunk: &[u8], source: Source) -> Selection {
         let mut selection = Selection::default();
-        let breaks = breaks::find(chunk);
+        let mut breaks = breaks::find(chunk);
         if source != Source::Library {
             selection.lines.reserve(breaks.len() + 1);
         }
         let (mut start, mut continues, mut is_marked) = (0, false, false);
-        for end in breaks.into_iter().chain([chunk.len()]) {
+        let drops_info = source == Source::Library && !self.matcher.wants(Level::Info);
+        breaks.push(chunk.len());
+        let mut ends = &breaks[..];
+        while let Some(&end) = ends.split_off_first() {
             let stop = chunk.get(end).copied();
             if !matches!(stop, None | Some(b'\n' | b'\r')) {
                 is_marked |= plain::begins_with_mark(&chunk[end..]);
                 continue;
             }
+            let picked = selection.lines.len();
             if end > start {
                 self.consider(chunk, start..end, source, continues, is_marked, &mut selection);
             }
             selection.line_feeds += u64::from(stop == Some(b'\n'));
             (start, continues, is_marked) = (end + 1, stop == Some(b'\r'), false);
+            if drops_info && !continues && selection.lines.len() == picked {
+                start = selection.pass_routine_lines(chunk, start, &mut ends);
+            }
         }
         self.find_anchors(chunk, &mut selection);
         selection
@@ -209,5 +237,25 @@ pub(crate) fn is_kernel_line(line: &[u8]) -> bool {
         }
         [b'2', b'0', _, _, b'-', _, _, b'-', _, _, b'T', ..] => names_kernel(),
         _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn routine_lines_are_counted_and_dropped() {
+        let line =
+            |module: &str| format!("[INFO] {module}(7,python3):2026-03-02-08:00:00.000.000 [a.cc:1] text\n");
+        let (routine, own) = (line("RUNTIME"), "[INFO] Step 5 of the user's own script has ended\n");
+        let text = ["\n", &routine, &routine, &line("HCCL"), &routine, &routine, own, &routine, &line("GE")]
+            .concat();
+        let catalog = Catalog::built_in();
+        let selection = Scanner::new(&catalog).select(text.as_bytes(), Source::Library);
+        assert_eq!(selection.lines.iter().map(|line| line.offset).collect::<Vec<_>>(), [3, 6]);
+        assert_eq!(selection.line_feeds, 9);
+        assert_eq!(&text[selection.first_record.unwrap()], routine.trim_end());
+        assert_eq!(&text[selection.last_record.unwrap()], line("GE").trim_end());
     }
 }

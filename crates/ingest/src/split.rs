@@ -22,7 +22,7 @@ use crate::lines::{LOOK_AHEAD, Tally, finish_line};
 use crate::source::{Origin, Source};
 
 /// With fewer pieces, a thread costs more than it saves.
-const MIN_PIECES: u64 = 64;
+const MIN_PIECES: u64 = 256;
 /// Past this, the ordered stage is the limit and more threads only hold memory.
 const MAX_THREADS: usize = 16;
 /// How far reading may run ahead of consuming.

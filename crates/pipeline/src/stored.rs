@@ -26,6 +26,8 @@ struct Version1 {
 pub fn write_digest(digest: &Digest, out: impl Write) -> io::Result<()> {
     let mut encoder = zstd::Encoder::new(out, 9)?;
     encoder.include_checksum(true)?;
+    // This level's own table is 10 MB, and clearing it takes a sixth of the time that a node's logs do.
+    encoder.set_parameter(zstd::stream::raw::CParameter::HashLog(16))?;
     let mut buffered = BufWriter::new(encoder);
     buffered.write_all(&[START, DIGEST_VERSION.to_string().as_bytes(), HEADER_END].concat())?;
     rmp_serde::encode::write_named(&mut buffered, digest).map_err(io::Error::other)?;

@@ -30,12 +30,24 @@ pub fn level(line: &[u8]) -> Option<(Level, &[u8])> {
     let module = rest.strip_prefix(b" ").unwrap_or(rest);
     let open = text::position_in(module.first_chunk()?, b'(').unwrap_or(16);
     let is_record = match level {
-        Level::Info | Level::Debug => {
-            module[0].is_ascii_uppercase() && matches!(module[open..], [b'(', b'0'..=b'9' | b'-', ..])
-        }
+        Level::Info | Level::Debug => looks_like_writer(module, open),
         _ => open > 0 && writer(&module[open..]).is_some(),
     };
     is_record.then_some((level, module))
+}
+
+/// Enough for the levels that are nearly all lines. `open` is the place of the bracket.
+#[inline(always)]
+fn looks_like_writer(module: &[u8], open: usize) -> bool {
+    module[0].is_ascii_uppercase() && matches!(module[open..], [b'(', b'0'..=b'9' | b'-', ..])
+}
+
+/// Whether a line that starts so is a record of level INFO that tells nothing of its process.
+#[inline(always)]
+pub fn is_routine(head: &[u8; 32]) -> bool {
+    let Some(module) = head.strip_prefix(b"[INFO] ") else { return false };
+    let open = module.first_chunk().and_then(|name| text::position_in(name, b'('));
+    open.is_some_and(|open| looks_like_writer(module, open)) && !tells_identity(module)
 }
 
 /// Only these modules say who a process is, at levels that rules ignore.

@@ -41,8 +41,9 @@ fn check(text: &[u8], packed: &[u8], chunk_sizes: &[usize], thread_counts: &[usi
 
 #[test]
 fn lines_are_the_same_for_any_chunk_size_and_thread_count() {
-    let text = log(1, 140_000);
-    check(&text, &text, &[0, 2, 7, 100, 1023, 1024, 2000, 65_536, usize::MAX], &[1, 2, 16]);
+    let text = log(1, 520_000);
+    check(&text, &text, &[100, 1023, 1024, 2000, 65_536, usize::MAX], &[1, 2, 16]);
+    check(&text[..140_000], &text[..140_000], &[0, 2, 7], &[1, 2, 16]);
 }
 
 #[test]
@@ -54,7 +55,7 @@ fn a_file_may_end_anywhere_near_a_boundary() {
             if let Some(byte) = text.last_mut() {
                 *byte = last;
             }
-            check(&text, &text, &[512, 65_536], &[1, 4]);
+            check(&text, &text, &[256, 65_536], &[1, 4]);
         }
     }
 }
@@ -73,7 +74,7 @@ fn long_lines_keep_both_ends_and_the_numbering() {
     let filler: Vec<u8> = log(4, 3 * MIB).iter().map(|&byte| byte.max(b'\r')).collect();
     let lengths = [MIB + 1, 10, MIB, 0, 3 * MIB - 5, 2 * MIB, 30, MIB + 77];
     let mut text = lengths.map(|length| &filler[..length]).join(&b'\n');
-    check(&text, &text, &[1000, 65_536, MIB], &[1, 4]);
+    check(&text, &text, &[1000, 32_768, MIB], &[1, 4]);
     text.extend(b"\r\nlast\n");
     check(&text, &text, &[4096], &[1, 4]);
     check(&text, &zstd(&text), &[3, 256 << 10], &[1]);

@@ -270,22 +270,22 @@ impl<'d> Conduct<'d> {
 
     fn fault_of_exit(&self, catalog: &'d Catalog) -> Option<Own<'d>> {
         let (seen, exit) = self.exit.filter(|_| self.victim.is_none())?;
-        let (conclusion, strength) = match (exit.signal.or(exit.code.and_then(signals::of_status)), exit.code)
-        {
-            (Some(signals::ILLEGAL | signals::BUS | signals::ARITHMETIC | signals::SEGMENTATION), _) => {
-                // A rank that is still writing its core file is sent a signal too.
-                (
-                    Conclusion::Crashed,
-                    if exit.stopped || exit.unreliable { Strength::Killed } else { Strength::Strong },
-                )
-            }
-            _ if exit.stopped => return None,
-            (Some(signals::KILL), _) if !exit.unreliable => (Conclusion::Killed, Strength::Killed),
-            (Some(signals::ABORT), _) => (Conclusion::Aborted, Strength::Faint),
-            (Some(_), _) => (Conclusion::Killed, Strength::Faint),
-            (None, Some(code)) if code != 0 => (Conclusion::ExitCode, Strength::Faint),
-            _ => return None,
-        };
+        let (conclusion, strength) =
+            match (exit.signal.or(exit.code.and_then(Exit::signal_of_status)), exit.code) {
+                (Some(signals::ILLEGAL | signals::BUS | signals::ARITHMETIC | signals::SEGMENTATION), _) => {
+                    // A rank that is still writing its core file is sent a signal too.
+                    (
+                        Conclusion::Crashed,
+                        if exit.stopped || exit.unreliable { Strength::Killed } else { Strength::Strong },
+                    )
+                }
+                _ if exit.stopped => return None,
+                (Some(signals::KILL), _) if !exit.unreliable => (Conclusion::Killed, Strength::Killed),
+                (Some(signals::ABORT), _) => (Conclusion::Aborted, Strength::Faint),
+                (Some(_), _) => (Conclusion::Killed, Strength::Faint),
+                (None, Some(code)) if code != 0 => (Conclusion::ExitCode, Strength::Faint),
+                _ => return None,
+            };
         Some(Own { seen, rule: conclusion.rule(catalog), strength })
     }
 }

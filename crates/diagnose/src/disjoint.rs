@@ -94,3 +94,9 @@ pub fn sole<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Option<T> {
     let first = items.next()?;
     items.all(|item| item == first).then_some(first)
 }
+
+/// Whether any two items differ.
+pub fn has_several<T: PartialEq>(items: impl IntoIterator<Item = T>) -> bool {
+    let mut items = items.into_iter();
+    items.next().is_some_and(|first| items.any(|item| item != first))
+}

@@ -2,7 +2,9 @@
 
 use rootrank_facts::{Category, Confidence, Note, Reason, Source};
 
-use crate::{blame::Blame, cohesion, disjoint::sole, job::Job, kinds::Kinds, logs::Part, target::Target};
+use crate::{
+    blame::Blame, cohesion, disjoint::has_several, job::Job, kinds::Kinds, logs::Part, target::Target,
+};
 
 pub fn weigh<'d>(job: &Job<'_, 'd>, parts: &[Part<'d>], blame: &mut Blame) {
     if blame.confidence < Confidence::High || blame.roots.is_empty() {
@@ -50,9 +52,8 @@ fn has_console_of_all(job: &Job, parts: &[Part], to_the_end: bool) -> bool {
         parts.chunk_by(|a, b| a.file == b.file).filter(|parts| parts[0].log.source == Source::Console);
     consoles.any(|parts| {
         let who = || parts.iter().map(|part| &part.stream.who);
-        let has_several = |values: Vec<usize>| !values.is_empty() && sole(values).is_none();
-        let spans_hosts = has_several(parts.iter().filter_map(|part| job.hosts.of(*part)).collect())
-            || has_several(who().filter_map(|who| Some(who.task? as usize)).collect());
+        let spans_hosts = has_several(parts.iter().filter_map(|part| job.hosts.of(*part)))
+            || has_several(who().filter_map(|who| who.task));
         let has_ending = parts.iter().any(|part| part.kinds.has(Kinds::EXITED));
         // A launcher of one host's ranks hears nothing of the others.
         (spans_hosts && (has_ending || !to_the_end)) || (has_ending && !job.has(Kinds::LAUNCHES))

@@ -6,7 +6,7 @@ use rootrank_facts::{MAX_RANK, Says, Source};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    disjoint::{Sets, grouped, sole},
+    disjoint::{Sets, grouped, has_several, sole},
     hosts::Hosts,
     kinds::Kinds,
     logs::{Logs, Part, Seen},
@@ -133,10 +133,8 @@ impl<'d> Merger<'_, 'd> {
         let mut hosts = Vec::new();
         for pairs in pairs.chunk_by(|a, b| a.0 == b.0) {
             let all = || pairs.iter().map(|pair| pair.1).chain([pairs[0].0]).map(|index| &self.who[index]);
-            let agree_in = |field: fn(&Who) -> Option<u32>| {
-                let mut values = all().filter_map(|(who, _)| field(who));
-                values.next().is_none_or(|first| values.all(|value| value == first))
-            };
+            let agree_in =
+                |field: fn(&Who) -> Option<u32>| !has_several(all().filter_map(|(who, _)| field(who)));
             let all_have_ranks = all().all(|(who, _)| who.rank.is_some());
             // The pid in a container is not the host's, so a rank may have two.
             let can_be_one = agree_in(|who| who.rank) && (all_have_ranks || agree_in(|who| who.pid));

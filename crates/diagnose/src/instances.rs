@@ -6,6 +6,7 @@ use rootrank_facts::Says;
 use rustc_hash::FxHashMap;
 
 use crate::{
+    disjoint::has_several,
     hosts::Hosts,
     kinds::Kinds,
     logs::{Logs, Part},
@@ -77,6 +78,5 @@ pub fn of_parts<'d>(logs: &Logs<'d>, hosts: &Hosts) -> Vec<Option<&'d str>> {
             .or(of_host.get(hosts.of(*part)))
     };
     let all: Vec<_> = logs.parts.iter().map(instance).collect();
-    let first = all.iter().flatten().next();
-    if all.iter().flatten().any(|name| Some(name) != first) { all } else { Vec::new() }
+    if has_several(all.iter().flatten()) { all } else { Vec::new() }
 }

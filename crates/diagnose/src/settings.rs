@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::{
     blame::quotes,
     causes,
-    disjoint::{by_size, sole},
+    disjoint::{by_size, has_several},
     job::Job,
     kinds::Kinds,
     logs::Seen,
@@ -74,10 +74,9 @@ impl<'d> Settings<'d> {
                 return None;
             }
             // A script that sets a variable twice has not made ranks differ.
-            let of_ranks = || {
-                values.iter().filter(|value| job.processes[value.0].is_worker()).map(|value| &value.1.value)
-            };
-            let differ = check.agree && of_ranks().next().is_some() && sole(of_ranks()).is_none();
+            let of_ranks =
+                values.iter().filter(|value| job.processes[value.0].is_worker()).map(|value| &value.1.value);
+            let differ = check.agree && has_several(of_ranks);
             let mut met = FxHashSet::default();
             let distinct =
                 values.iter().filter(|value| met.insert(&value.1.value) && !value.1.value.starts_with('('));

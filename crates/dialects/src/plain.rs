@@ -31,7 +31,7 @@ pub fn line(line: &[u8]) -> Vec<u8> {
 
 /// Text without colour codes and no-break spaces. It goes line by line, as an unclosed code would eat what follows.
 pub fn plain_text(bytes: &[u8]) -> String {
-    if memchr::memchr(ESCAPE, bytes).or(memmem::find(bytes, NO_BREAK_SPACE)).is_none() {
+    if memchr::memchr(ESCAPE, bytes).or_else(|| memmem::find(bytes, NO_BREAK_SPACE)).is_none() {
         return String::from_utf8_lossy(bytes).into_owned();
     }
     let mut out = Vec::with_capacity(bytes.len());

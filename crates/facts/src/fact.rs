@@ -282,6 +282,13 @@ record! {
     }
 }
 
+impl Exit {
+    /// The signal for which a shell or a container's runtime gives this exit status.
+    pub fn signal_of_status(code: i32) -> Option<i32> {
+        (129..160).contains(&code).then(|| code - 128)
+    }
+}
+
 record! {
     Stack {
         /// Innermost first, without those that only deliver a signal or an abort.

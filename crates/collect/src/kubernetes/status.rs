@@ -49,13 +49,13 @@ fn terminated(container: &Container, code: i32) -> String {
     format!("Container {} terminated with exit code {code}", container.name)
 }
 
-/// The last failure of a pod's only container. A runtime reports death by a signal as 128 and its number.
+/// The last failure of a pod's only container.
 pub fn ending(pod: &Pod) -> Option<Fact> {
     let [container] = &pod.status.container_statuses[..] else { return None };
     let end = container.state.terminated.as_ref().or(container.last_state.terminated.as_ref())?;
     // The kubelet makes up the code 137 for a container that it cannot find.
     let code = (end.reason != "ContainerStatusUnknown").then_some(end.exit_code)?;
-    let signal = (129..160).contains(&code).then(|| code - 128);
+    let signal = Exit::signal_of_status(code);
     let is_deleted = pod.metadata.deletion_timestamp.is_some();
     let exit = Exit {
         code: signal.is_none().then_some(code),

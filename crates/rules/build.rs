@@ -1,8 +1,9 @@
 //! Packs the rule files and the lexicon, so that starting the program parses no TOML.
 
-use std::{env, error::Error, fs, path::Path, path::PathBuf};
+use std::{env, error::Error, fs, io::Write, path::Path, path::PathBuf};
 
-use regex_syntax::hir::{Hir, HirKind};
+use flate2::{Compression, write::DeflateEncoder};
+use regex_syntax::hir::{Class as Set, ClassBytes, ClassBytesRange, Hir, HirKind};
 
 #[allow(dead_code, reason = "the build needs only the parsing half")]
 #[path = "src/lines.rs"]
@@ -54,7 +55,13 @@ fn main() -> Result<()> {
     );
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("lines.bin"), data)?;
-    Ok(fs::write(out.join("catalog.bin"), rules)?)
+    // They are mostly prose, and a tenth of the program's file unless they are deflated.
+    let mut deflated =
+        DeflateEncoder::new(fs::File::create(out.join("catalog.bin"))?, Compression::default());
+    deflated.write_all(&rules)?;
+    deflated.finish()?;
+    println!("cargo::rustc-env=CATALOG_BYTES={}", rules.len());
+    Ok(())
 }
 
 fn list(folder: &Path, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
@@ -83,7 +90,7 @@ fn phrase(class: &str, pattern: String) -> Result<lines::Phrase> {
         pattern,
         branches,
         keeps_case,
-        tells_digits_apart: tells_digits_apart(&hir),
+        with_any_digits: tells_digits_apart(&hir).then(|| with_any_digits(&hir).to_string()),
     })
 }
 
@@ -103,12 +110,30 @@ fn best_two(hir: &Hir) -> [Vec<Vec<u8>>; 2] {
 fn tells_digits_apart(hir: &Hir) -> bool {
     match hir.kind() {
         HirKind::Literal(literal) => literal.0.iter().any(u8::is_ascii_digit),
-        HirKind::Class(regex_syntax::hir::Class::Bytes(class)) => {
+        HirKind::Class(Set::Bytes(class)) => {
             let has = |digit: &u8| class.iter().any(|range| (range.start()..=range.end()).contains(digit));
             !matches!((b'0'..=b'9').filter(has).count(), 0 | 10)
         }
         HirKind::Class(_) => true,
         kind => kind.subs().iter().any(tells_digits_apart),
+    }
+}
+
+fn with_any_digits(hir: &Hir) -> Hir {
+    let digits = || ClassBytes::new([ClassBytesRange::new(b'0', b'9')]);
+    let parts = || hir.kind().subs().iter().map(with_any_digits).collect();
+    match hir.kind() {
+        _ if !tells_digits_apart(hir) => hir.clone(),
+        HirKind::Literal(literal) => {
+            let any = |&byte: &u8| {
+                if byte.is_ascii_digit() { Hir::class(Set::Bytes(digits())) } else { Hir::literal([byte]) }
+            };
+            Hir::concat(literal.0.iter().map(any).collect())
+        }
+        HirKind::Class(_) => Hir::alternation(vec![hir.clone(), Hir::class(Set::Bytes(digits()))]),
+        HirKind::Repetition(repetition) => Hir::repetition(repetition.with(with_any_digits(&repetition.sub))),
+        HirKind::Alternation(_) => Hir::alternation(parts()),
+        _ => Hir::concat(parts()),
     }
 }
 

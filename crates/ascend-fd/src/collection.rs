@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rootrank_facts::{Digest, Log, SkipKind, Source};
+use rootrank_facts::{Arrange, Digest, Log, SkipKind, Source};
 use rootrank_files::Readers;
 use rootrank_pipeline::Options;
 
@@ -102,7 +102,7 @@ impl Collection {
             return Err(Error::Missing(format!("no readable log in {}", paths.join(", "))));
         }
         digest.skipped.retain(|skip| !matches!(skip.reason, SkipKind::Binary | SkipKind::NotALog));
-        digest.logs.sort_by(|a, b| a.path.cmp(&b.path));
+        digest.logs.arrange_by(|a, b| a.path.cmp(&b.path));
         digest.logs.dedup_by(|a, b| a.path == b.path && a.source == b.source);
         settings.convert_zones(&mut digest);
         // The name comes from the folder that the user later gathers the files in.

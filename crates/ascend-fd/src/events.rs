@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use rootrank_facts::{Cause, Fact, Fault, Log, Role, Says, Source, Stream, Time, Verdict};
+use rootrank_facts::{Arrange, Cause, Fact, Fault, Log, Role, Says, Source, Stream, Time, Verdict};
 use rootrank_rules::Rule;
 use serde_json::{Value, json};
 
@@ -90,8 +90,8 @@ pub fn list<'d>(logs: &[&'d Log], knowledge: &'d Knowledge, verdict: Option<&Ver
         }
     }
     let mut events: Vec<_> = events.into_values().collect();
-    events.iter_mut().for_each(|event| event.facts.sort_by_key(|fact| fact.time));
-    events.sort_by_key(|event| event.facts[0].time.or(end));
+    events.iter_mut().for_each(|event| event.facts.arrange_by_key(|fact| fact.time));
+    events.arrange_by_key(|event| event.facts[0].time.or(end));
     events
 }
 

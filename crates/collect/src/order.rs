@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use rootrank_facts::{Digest, Skip, SkipKind};
+use rootrank_facts::{Arrange, Digest, Skip, SkipKind};
 use rootrank_rules::Catalog;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
@@ -110,7 +110,7 @@ impl Order {
             }
         }
         let mut windows: Vec<_> = files.iter().map(|found| found.window).collect();
-        windows.sort_by_key(|window| (window.since, window.until));
+        windows.arrange_by_key(|window| (window.since, window.until));
         windows.dedup();
         for window in windows {
             let paths = files.iter().filter(|found| found.window == window).map(|found| found.path.clone());

@@ -9,6 +9,7 @@ use std::{
 
 use anyhow::{Result, bail};
 use rootrank_cluster::{Carry, Failure, Limits, Program, Script};
+use rootrank_facts::Arrange;
 
 use crate::{job::Member, survey::Survey};
 
@@ -50,7 +51,7 @@ impl<'a> Reach<'a> {
         let worked = self.with_contacts(|all| {
             all[member].iter().find(|contact| contact.failure.is_none()).map(|contact| contact.tool)
         });
-        routes.sort_by_key(|route| Some(route.tool()) != worked);
+        routes.arrange_by_key(|route| Some(route.tool()) != worked);
         let (mut contacts, mut reply) = (Vec::new(), None);
         for route in routes {
             let mut file = tempfile::tempfile()?;

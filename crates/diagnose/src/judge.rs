@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rootrank_facts::{Assumption, Confidence, Note, Reason, Source};
+use rootrank_facts::{Arrange, Assumption, Confidence, Note, Reason, Source};
 
 use crate::{
     evidence::{Class, Evidence, Kind, Observation, causes, forerunner, spread::MAX_ROOTS, table, timeline},
@@ -152,7 +152,7 @@ fn rank<'d>(
     };
     let mut ranking: Vec<_> = hypotheses.into_iter().zip(seeds).map(weigh).collect();
     let seeds: Vec<_> = ranking.iter().map(|weighed| weighed.hypothesis.seed).collect();
-    ranking.sort_by_cached_key(|weighed| score(evidence, weighed, &classes, &seeds));
+    ranking.arrange_by_cached_key(|weighed| score(evidence, weighed, &classes, &seeds));
     (classes, ranking)
 }
 
@@ -326,7 +326,7 @@ fn add_doubts<'d>(evidence: &Evidence<'_, 'd>, parts: &[Part<'d>], answer: &mut 
         }
         answer.assumes.extend(may_be_one_of_many(evidence, parts, answer).then_some(Assumption::OthersSound));
     }
-    answer.assumes.sort();
+    answer.assumes.arrange();
     answer.assumes.dedup();
 }
 

@@ -1,5 +1,7 @@
 //! Disjoint sets, without recursion.
 
+use rootrank_facts::Arrange;
+
 #[derive(Clone, Default)]
 pub struct Sets(Vec<usize>);
 
@@ -84,7 +86,7 @@ pub fn by_size<K: std::hash::Hash + Eq + Clone, T>(
     pairs: impl IntoIterator<Item = (K, T)>,
 ) -> Vec<(K, Vec<T>)> {
     let mut groups = grouped(pairs);
-    groups.sort_by_key(|(_, items)| std::cmp::Reverse(items.len()));
+    groups.arrange_by_key(|(_, items)| std::cmp::Reverse(items.len()));
     groups
 }
 

@@ -1,6 +1,7 @@
 //! What a file's path and first lines suggest: the kind of log, its node, and who wrote it.
 
 use rootrank_facts::{Identity, Source, paths::SEPARATORS};
+use rootrank_kernels::search::find;
 
 use crate::{
     line::{kernel, record},
@@ -146,7 +147,7 @@ impl Place {
             ["rank", "task", "pet", "worker_", "rsl.error.", "rsl.out.", "backtrace.", "err.", "out."]
                 .iter()
                 .find_map(|key| {
-                    let (before, rest) = name.split_once(key)?;
+                    let (before, rest) = text::split_once(&name, key)?;
                     let stands_alone =
                         !before.ends_with(|c: char| c.is_ascii_alphabetic()) || key.ends_with('.');
                     let is_job_wide = !before.contains("local") && !before.contains("node");
@@ -186,7 +187,8 @@ fn job_id(name: &str) -> Option<String> {
 
 /// An archive of a node is named after it.
 fn stem(name: &str) -> &str {
-    [".tar", ".tgz", ".zip"].iter().find_map(|ending| name.split_once(ending)).map_or(name, |(stem, _)| stem)
+    let endings = if name.contains('.') { &[".tar", ".tgz", ".zip"][..] } else { &[] };
+    endings.iter().find_map(|ending| text::split_once(name, ending)).map_or(name, |(stem, _)| stem)
 }
 
 /// Where the standard folders of one node begin.
@@ -226,7 +228,7 @@ fn source(name: &str, below_node: &[&str], head: &[u8], is_process_log: bool) ->
 
 /// The kind that most of the first lines have.
 fn by_content(head: &[u8]) -> Option<Source> {
-    let holds = |line: &[u8], word: &str| memchr::memmem::find(line, word.as_bytes()).is_some();
+    let holds = |line: &[u8], word: &str| find(line, word.as_bytes()).is_some();
     let kind = |line: &[u8]| {
         let line = &*plain::line(line);
         if record::level(line).is_some() {
@@ -243,13 +245,13 @@ fn by_content(head: &[u8]) -> Option<Source> {
             (line.starts_with(b"[") && holds(line, ".go:")).then_some(Source::Platform)
         }
     };
-    let lines = head.split(|byte| b"\n\r".contains(byte)).filter(|line| !line.trim_ascii().is_empty());
+    let lines = text::pieces(head, *b"\n\r").filter(|line| !line.trim_ascii().is_empty());
     let kinds: Vec<_> = lines.take(12).map(kind).collect();
     let is_common =
         |source: &&Source| kinds.iter().filter(|kind| **kind == Some(**source)).count() * 3 > kinds.len() * 2;
     // With stamps that any program may print, only some of a kernel's lines show whose they are.
     let is_stamped = |line: &[u8]| line.starts_with(b"[") || line.starts_with(b"20");
-    let mut lines = head.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+    let mut lines = text::pieces(head, *b"\n").filter(|line| !line.is_empty());
     let is_dmesg = kinds.iter().flatten().filter(|&&kind| kind == Source::Kernel).count() * 4 > kinds.len()
         && lines.all(is_stamped);
     Source::ALL.iter().find(is_common).copied().or(is_dmesg.then_some(Source::Kernel))
@@ -257,7 +259,7 @@ fn by_content(head: &[u8]) -> Option<Source> {
 
 /// The full test is slow, and every file's first lines are asked.
 fn is_like_kernels(line: &[u8]) -> bool {
-    let has = |word: &str| memchr::memmem::find(&line[..line.len().min(120)], word.as_bytes()).is_some();
+    let has = |word: &str| find(&line[..line.len().min(120)], word.as_bytes()).is_some();
     let may_be = has("] ") || has("kernel") || has("NVRM") || has("MESSAGE=") || has("+0");
     kernel::is_pasted(line) || (may_be && kernel::parse(&crate::text::of(line)).is_some())
 }

@@ -1,5 +1,6 @@
 //! The addresses of Ascend cards, from rank tables of version 1 and 2.
 
+use rootrank_facts::Arrange;
 use serde_json::Value;
 
 use crate::Malformed;
@@ -99,7 +100,7 @@ fn ranked_card(rank: &Value) -> Option<Card> {
             addresses.extend(text(&entry["addr"]).map(|text| Address { text, layer, ports }));
         }
     }
-    addresses.sort_by_key(|address| std::cmp::Reverse(address.layer));
+    addresses.arrange_by_key(|address| std::cmp::Reverse(address.layer));
     let device = number(&rank["device_id"])?;
     Some(Card { device, local_id: number(&rank["local_id"]).unwrap_or(device), addresses })
 }

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Fact, Identity, Measure, Outline, Pace, Says, Source, Time, fact::record, is_default, kinds::named,
+    Arrange, Fact, Identity, Measure, Outline, Pace, Says, Source, Time, fact::record, is_default,
+    kinds::named,
 };
 
 record! {
@@ -24,7 +25,7 @@ impl Digest {
     pub fn merge(&mut self, other: Self) {
         for (mine, theirs) in [(&mut self.rules, other.rules), (&mut self.site_rules, other.site_rules)] {
             mine.extend(theirs);
-            mine.sort();
+            mine.arrange();
             mine.dedup();
         }
         self.logs.extend(other.logs);
@@ -89,6 +90,7 @@ impl Log {
         for at in 1..facts.len() {
             if let [before, fact] = &mut facts[at - 1..=at]
                 && is_fault_on_line_of(fact, before)
+                && !fact.text.is_empty()
                 && fact.text == before.text
             {
                 fact.text = String::new();
@@ -145,7 +147,7 @@ record! {
     Template {
         shape: u32,
         /// The first of them. Only the last few shapes of a stream keep theirs.
-        example: Option<Line>,
+        example: Option<Box<Line>>,
     }
 }
 

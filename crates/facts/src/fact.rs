@@ -1,5 +1,7 @@
 //! What one log line says, in words that name no vendor.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -318,17 +320,18 @@ impl Exit {
 }
 
 record! {
+    /// Thousands of ranks stand in the same place, and share these lists.
     Stack {
         /// Innermost first, without those that only deliver a signal or an abort.
-        frames: Vec<String>,
+        frames: Arc<[String]>,
         /// The library of each frame, where known.
-        modules: Vec<String>,
+        modules: Arc<[String]>,
         /// The communication call that the process stood in, if any.
         waits_in: Option<String>,
         /// Taken from a live process, and not printed by one that was ending.
         sampled: bool,
         /// The source line of each frame, as `train.py:88`, where known.
-        places: Vec<String>,
+        places: Arc<[String]>,
         user_frame: Option<Box<SourceFrame>>,
         /// Known only of a sample that rootrank took.
         state: Option<ProcessState>,

@@ -43,6 +43,13 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Lenient<D> {
 #[derive(Clone, Copy)]
 struct Names(&'static [&'static str]);
 
+impl Names {
+    fn find(self, tag: &[u8]) -> Option<&'static str> {
+        let is_it = |name: &[u8]| name.len() == tag.len() && name.first() == tag.first() && name == tag;
+        self.0.iter().copied().find(|name| is_it(name.as_bytes()))
+    }
+}
+
 impl Visitor<'_> for Names {
     type Value = Option<&'static str>;
 
@@ -51,7 +58,11 @@ impl Visitor<'_> for Names {
     }
 
     fn visit_str<E>(self, tag: &str) -> Result<Self::Value, E> {
-        Ok(self.0.iter().copied().find(|name| *name == tag))
+        Ok(self.find(tag.as_bytes()))
+    }
+
+    fn visit_bytes<E>(self, tag: &[u8]) -> Result<Self::Value, E> {
+        Ok(self.find(tag))
     }
 }
 
@@ -59,7 +70,7 @@ impl<'de> DeserializeSeed<'de> for Names {
     type Value = Option<&'static str>;
 
     fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Self::Value, D::Error> {
-        from.deserialize_str(self)
+        from.deserialize_identifier(self)
     }
 }
 
@@ -77,7 +88,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Tagged<V> {
     }
 
     fn visit_str<E: Error>(self, tag: &str) -> Result<V::Value, E> {
-        self.visitor.visit_enum(self.names.visit_str::<E>(tag)?.unwrap_or(UNKNOWN).into_deserializer())
+        self.visitor.visit_enum(self.names.find(tag.as_bytes()).unwrap_or(UNKNOWN).into_deserializer())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<V::Value, A::Error> {

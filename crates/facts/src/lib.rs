@@ -1,6 +1,7 @@
 //! The shared vocabulary: what logs say ([`Fact`]), what a node hands over ([`Digest`]) and what
 //! the engine concludes ([`Verdict`]). It does no I/O and names no vendor.
 
+mod arrange;
 mod digest;
 mod excerpt;
 mod fact;
@@ -19,6 +20,7 @@ mod slowdown;
 mod time;
 mod verdict;
 
+pub use arrange::Arrange;
 pub use digest::{Digest, Hidden, Line, Log, Skip, SkipKind, Stream, Template};
 pub use excerpt::Excerpt;
 pub use fact::{

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Identity, Line, Time, fact::record, is_default};
+use crate::{Arrange, Identity, Line, Time, fact::record, is_default};
 
 /// What one file measured of one card, port, process or rank.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -127,14 +127,14 @@ impl<S: Sample> Series<S> {
     }
 
     pub fn finish(mut self) -> Self {
-        self.0.sort_by_key(|point| point.first);
+        self.0.arrange_by_key(|point| point.first);
         self.0.shrink_to_fit();
         self
     }
 
     /// Merges half of the pairs of neighbours: those whose merging changes the series least.
     fn thin(&mut self) {
-        self.0.sort_by_key(|point| point.first);
+        self.0.arrange_by_key(|point| point.first);
         let pairs = self.0.as_chunks::<2>().0;
         let cost = |[a, b]: &[Point<S>; 2]| {
             let (m, n) = (a.samples as f32, b.samples as f32);

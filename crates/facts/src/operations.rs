@@ -41,13 +41,14 @@ const LAST: u8 = b'#';
 const MORE: u8 = b']';
 
 impl OperationLog {
+    #[inline]
     pub fn push(&mut self, operation: Operation) {
         for mut number in [operation.kind as u64, operation.count, operation.line - self.last_line] {
             while number >= 32 {
                 self.packed.push(char::from(MORE + (number % 32) as u8));
                 number /= 32;
             }
-            self.packed.push(char::from(LAST + number as u8));
+            self.packed.push(char::from(LAST + (number % 32) as u8));
         }
         self.last_line = operation.line;
     }

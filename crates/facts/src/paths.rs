@@ -4,6 +4,7 @@
 pub const SEPARATORS: [char; 2] = ['/', '!'];
 
 /// The last part. A zip made on Windows, or a frame of a stack, may have backslashes before it.
+#[inline]
 pub fn base_name(path: &str) -> &str {
     &path[path.bytes().rposition(|byte| matches!(byte, b'/' | b'\\' | b'!')).map_or(0, |at| at + 1)..]
 }

@@ -1,14 +1,17 @@
 //! Wall-clock readings as logs give them: local, with no zone, often with no year.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, num::NonZeroU64, str::FromStr};
 
 use jiff::{Timestamp, civil::DateTime, tz::Offset};
 use serde::{Deserialize, Serialize};
 
 /// Microseconds since 1970 on the writer's own clock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "i64", into = "i64")]
-pub struct Time(i64);
+pub struct Time(
+    /// Counted from just before `RANGE`, so that an `Option<Time>` needs no more room. Every fact has one.
+    NonZeroU64,
+);
 
 const MICROS: f64 = 1e6;
 /// The years 1900 to 9000. A stored time is clamped to them, so that differences cannot overflow.
@@ -29,20 +32,20 @@ impl Time {
     }
 
     pub fn seconds(self) -> f64 {
-        self.0 as f64 / MICROS
+        self.micros() as f64 / MICROS
     }
 
     /// Seconds from `earlier` to this time.
     pub fn since(self, earlier: Self) -> f64 {
-        (self.0 - earlier.0) as f64 / MICROS
+        (self.micros() - earlier.micros()) as f64 / MICROS
     }
 
     pub fn plus(self, seconds: f64) -> Self {
-        Self::from(self.0.saturating_add((seconds * MICROS) as i64))
+        Self::from(self.micros().saturating_add((seconds * MICROS) as i64))
     }
 
     pub fn has_year(self) -> bool {
-        self.0 >= 0
+        self.micros() >= 0
     }
 
     /// Gives a stamp with no year the one that puts it nearest to `reference`.
@@ -53,12 +56,17 @@ impl Time {
         let (civil, year) = (self.civil(), reference.civil().year());
         (year - 1..=year + 1)
             .filter_map(|year| Self::from_civil(civil.with().year(year).build().ok()?))
-            .min_by_key(|time| (time.0 - reference.0).abs())
+            .min_by_key(|time| time.micros().abs_diff(reference.micros()))
             .unwrap_or(self)
     }
 
     pub fn civil(self) -> DateTime {
-        Offset::UTC.to_datetime(Timestamp::from_microsecond(self.0).unwrap_or_default())
+        Offset::UTC.to_datetime(Timestamp::from_microsecond(self.micros()).unwrap_or_default())
+    }
+
+    #[inline]
+    fn micros(self) -> i64 {
+        self.0.get() as i64 - 1 + RANGE.0
     }
 
     fn from_civil(civil: DateTime) -> Option<Self> {
@@ -67,14 +75,22 @@ impl Time {
 }
 
 impl From<i64> for Time {
+    #[inline]
     fn from(micros: i64) -> Self {
-        Self(micros.clamp(RANGE.0, RANGE.1))
+        Self(NonZeroU64::MIN.saturating_add(micros.clamp(RANGE.0, RANGE.1).abs_diff(RANGE.0)))
     }
 }
 
 impl From<Time> for i64 {
+    #[inline]
     fn from(time: Time) -> Self {
-        time.0
+        time.micros()
+    }
+}
+
+impl fmt::Debug for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Time").field(&self.micros()).finish()
     }
 }
 

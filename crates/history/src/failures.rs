@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use rootrank_facts::{Lang, Status};
+use rootrank_facts::{Arrange, Lang, Status};
 use rootrank_report::wire::Location;
 use serde::Serialize;
 
@@ -46,7 +46,7 @@ pub fn grouped(jobs: &[Job]) -> Vec<Group> {
         }
     }
     let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|(latest, members)| {
+    groups.arrange_by_key(|(latest, members)| {
         (Reverse((members.len(), members.last().copied())), &latest.message)
     });
     let group = |(latest, members): (&Job, Vec<usize>)| Group {

@@ -18,7 +18,7 @@ use std::{cmp::Reverse, collections::HashSet};
 pub use job::Job;
 use job::Origin;
 pub use read::{Found, read};
-use rootrank_facts::{Status, Time};
+use rootrank_facts::{Arrange, Status, Time};
 use rootrank_report::SCHEMA_VERSION;
 use serde::Serialize;
 pub use slurm::from_slurm;
@@ -64,7 +64,7 @@ impl History {
         let count = jobs.len();
         drop_duplicates(&mut jobs);
         // The times of files that were copied together tell nothing of their order.
-        jobs.sort_by_cached_key(|job| {
+        jobs.arrange_by_cached_key(|job| {
             let grain = if job.end_is_file_time { 60 } else { 1 };
             let end = job.time.map(|time| time.seconds() as i64 / grain * grain);
             (end.is_none(), end, job.name().len(), job.name().to_owned())
@@ -90,7 +90,7 @@ impl History {
 
 /// Keeps the surest account of each run. Two jobs may start in one second, so logs are never taken for copies.
 fn drop_duplicates(jobs: &mut Vec<Job>) {
-    jobs.sort_by_key(|job| (job.origin, Reverse((job.status == Status::Failed, job.confidence))));
+    jobs.arrange_by_key(|job| (job.origin, Reverse((job.status == Status::Failed, job.confidence))));
     let of_slurm: HashSet<_> =
         jobs.iter().filter(|job| job.origin == Origin::Slurm).filter_map(|job| job.id.clone()).collect();
     let mut seen = HashSet::new();

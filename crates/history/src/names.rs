@@ -6,7 +6,7 @@ use std::{
     net::IpAddr,
 };
 
-use rootrank_facts::hostlist::short;
+use rootrank_facts::{Arrange, hostlist::short};
 
 use crate::Job;
 
@@ -30,7 +30,7 @@ pub fn unify(jobs: &mut [Job]) {
     };
     let rename = |job: &mut Job| {
         job.nodes = job.nodes.iter().map(name).collect();
-        job.nodes.sort();
+        job.nodes.arrange();
         job.nodes.dedup();
         job.blamed = mem::take(&mut job.blamed).into_iter().map(|(host, card)| (name(&host), card)).collect();
     };

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use rootrank_facts::Confidence;
+use rootrank_facts::{Arrange, Confidence};
 use serde::Serialize;
 
 use crate::{
@@ -91,7 +91,7 @@ pub fn compare(jobs: &[Job]) -> Comparison {
         })
     };
     let mut nodes: Vec<_> = on_nodes.iter().filter_map(describe).collect();
-    nodes.sort_by_key(|node| (Reverse(node.failed), node.jobs));
+    nodes.arrange_by_key(|node| (Reverse(node.failed), node.jobs));
     let (beyond_chance, others) = nodes.into_iter().partition(|node| suspects.contains_key(&node.node));
     Comparison { beyond_chance, others, jobs: compared }
 }

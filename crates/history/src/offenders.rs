@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use rootrank_facts::{Category, Text};
+use rootrank_facts::{Arrange, Category, Text};
 use serde::Serialize;
 
 use crate::Job;
@@ -96,7 +96,7 @@ pub fn hosts_and_cards(jobs: &[Job], min_jobs: usize, is_counted: fn(&Job) -> bo
             .flat_map(|(host, card)| [(host, None), (host, *card)])
     });
     let mut offenders: Vec<_> = blamed.map(offender).collect();
-    offenders.sort_by_key(|offender| Reverse((offender.blamed, offender.hardware)));
+    offenders.arrange_by_key(|offender| Reverse((offender.blamed, offender.hardware)));
     let (hosts, cards) = offenders.into_iter().partition(|offender| offender.device.is_none());
     Offenders { hosts, cards }
 }
@@ -118,7 +118,7 @@ pub fn causes(jobs: &[Job], min_jobs: usize) -> Vec<Recurring> {
     let mut causes: Vec<_> = by_key(jobs, min_jobs, |job| job.cause.as_ref().map(|cause| &cause.id))
         .filter_map(recurring)
         .collect();
-    causes.sort_by_key(|cause| Reverse(cause.jobs));
+    causes.arrange_by_key(|cause| Reverse(cause.jobs));
     causes
 }
 
@@ -127,7 +127,7 @@ pub fn counts(jobs: &[&Job]) -> Vec<Count> {
     let mut counts = BTreeMap::new();
     jobs.iter().flat_map(|job| &job.cause).for_each(|cause| *counts.entry(&cause.id).or_insert(0) += 1);
     let mut counts: Vec<_> = counts.into_iter().map(|(id, jobs)| Count { id: id.clone(), jobs }).collect();
-    counts.sort_by_key(|count| Reverse(count.jobs));
+    counts.arrange_by_key(|count| Reverse(count.jobs));
     counts
 }
 
@@ -138,6 +138,6 @@ fn last(jobs: &[&Job]) -> Option<String> {
 fn files(jobs: &[&Job]) -> Vec<String> {
     let mut files: Vec<_> =
         jobs.iter().map(|job| job.path.as_deref().unwrap_or(job.name()).to_owned()).collect();
-    files.sort();
+    files.arrange();
     files
 }

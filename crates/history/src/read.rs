@@ -11,7 +11,7 @@ use std::{
 use rayon::prelude::*;
 use rootrank_diagnose::folders::{self, Filed};
 use rootrank_facts::{
-    Digest, Lang, Log, Says, Skip, SkipKind, Status, Stream, Time, Verdict, hostlist, paths,
+    Arrange, Digest, Lang, Log, Says, Skip, SkipKind, Status, Stream, Time, Verdict, hostlist, paths,
 };
 use rootrank_ingest::Content;
 use rootrank_pipeline::{Moment, Options};
@@ -47,7 +47,7 @@ pub fn read(paths: &[PathBuf], options: &Options, lang: Lang) -> Found {
     };
     let (mut logs, mut digests) = rootrank_pipeline::read_apart(paths, options, saved::begins, &take_report);
     let mut found = found.into_inner().expect("no thread panics with the lock");
-    found.jobs.sort_by(|a, b| a.path.cmp(&b.path));
+    found.jobs.arrange_by(|a, b| a.path.cmp(&b.path));
     // `collect` keeps each node's digest beside that of the whole job.
     let collected: HashSet<_> = digests
         .iter()
@@ -60,7 +60,7 @@ pub fn read(paths: &[PathBuf], options: &Options, lang: Lang) -> Found {
     found
         .skipped
         .extend(digests.iter().flat_map(|(_, it)| &it.skipped).filter(|it| is_about_digest(it)).cloned());
-    found.skipped.sort();
+    found.skipped.arrange();
 
     let (of_jobs, of_hosts): (Vec<_>, Vec<_>) = bundles(logs, digests)
         .into_iter()
@@ -121,7 +121,7 @@ fn bundles(plain: Digest, mut digests: Vec<(String, Digest)>) -> Vec<Bundle> {
                 .map(|log| (format!("{name}!{}", log.path), Some(index), log)),
         );
     }
-    all.sort_by(|a, b| a.0.cmp(&b.0));
+    all.arrange_by(|a, b| a.0.cmp(&b.0));
     let sets = folders::separate(&Vec::from_iter(all.iter().map(|(address, _, log)| Filed { address, log })));
     let bundle = |set: Vec<usize>| {
         let mut sources: Vec<_> = set.iter().filter_map(|&index| all[index].1).collect();

@@ -1,6 +1,6 @@
 //! The sentences and tables that the terminal and the page share.
 
-use rootrank_facts::{Lang, Status, hostlist};
+use rootrank_facts::{Arrange, Lang, Status, hostlist};
 use rootrank_report::{
     Style, Table, say,
     untrusted::shorten,
@@ -56,7 +56,7 @@ impl History {
     /// `50 jobs: 31 finished, 19 failed.`
     pub(crate) fn headline(&self, lang: Lang) -> String {
         let mut outcomes: Vec<_> = self.job_list.iter().map(Outcome::of).collect();
-        outcomes.sort();
+        outcomes.arrange();
         let counts = outcomes.chunk_by(|a, b| a == b).map(|alike| match (alike.len(), alike[0].word(lang)) {
             (count, _) if alike[0] == Outcome::NoEnd => {
                 say!(lang, "{count} with no end", "{count} 个未见结束")

@@ -41,7 +41,7 @@ pub fn portable(text: &[u8]) -> Vec<usize> {
 #[inline(always)]
 pub(crate) fn of_blocks(blocks: &[[u8; 64]], bits: impl Fn(&[u8; 64]) -> u64) -> Vec<usize> {
     const BLOCK: usize = 64;
-    const BLOCKS: usize = 32;
+    const BLOCKS: usize = 16;
     let (mut places, mut found) = (Vec::with_capacity(blocks.len()), [0_u16; BLOCK * BLOCKS]);
     for (index, batch) in blocks.chunks(BLOCKS).enumerate() {
         let mut count = 0;

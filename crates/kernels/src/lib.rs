@@ -1,14 +1,16 @@
-//! The loops of the scan that use vector instructions. Each has a path for AVX2, one for NEON, and a portable one
+//! The loops of the scan that use vector instructions. Each has a path for x86-64, one for NEON, and a portable one
 //! that gives the same result.
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
+pub mod block;
 pub mod breaks;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+pub mod search;
 pub mod shape;
-
 #[cfg(target_arch = "x86_64")]
-use avx2 as vector;
+mod x86;
+
 #[cfg(target_arch = "aarch64")]
 use neon as vector;
+#[cfg(target_arch = "x86_64")]
+use x86 as vector;

@@ -32,6 +32,21 @@ pub fn breaks(blocks: &[[u8; 64]]) -> Vec<usize> {
     })
 }
 
+#[inline]
+#[target_feature(enable = "neon")]
+pub fn within(block: &[u8; 16], low: u8, high: u8) -> u32 {
+    let is_within = vcleq_u8(vsubq_u8(load(block), vdupq_n_u8(low)), vdupq_n_u8(high - low));
+    let bits = vandq_u8(is_within, vreinterpretq_u8_u64(vdupq_n_u64(0x8040_2010_0804_0201)));
+    vaddvq_u16(vreinterpretq_u16_u8(vzip1q_u8(bits, vextq_u8::<8>(bits, bits)))).into()
+}
+
+#[inline]
+#[target_feature(enable = "neon")]
+pub fn without_digits(block: &[u8; 16]) -> [u64; 2] {
+    let words = vreinterpretq_u64_u8(vqsubq_u8(vsubq_u8(load(block), vdupq_n_u8(b'0')), vdupq_n_u8(9)));
+    [vgetq_lane_u64::<0>(words), vgetq_lane_u64::<1>(words)]
+}
+
 /// `body` has from 32 to 4096 bytes.
 #[target_feature(enable = "neon")]
 pub fn sums(body: &[u8]) -> [u32; 3] {

@@ -52,10 +52,16 @@ pub fn of(body: &[u8]) -> u32 {
 pub fn refined(shape: u32, body: &[u8]) -> u32 {
     // A table's row of numbers is output, and a rule of dashes is not.
     let shape = if shape == 0 { body.iter().take(48).any(u8::is_ascii_digit).into() } else { shape };
-    let letters = if body.len() < 48 { body } else { &body[..2] };
+    let letters = &body[..ignores_from(body.len()).unwrap_or(body.len())];
     let letters =
         letters.iter().filter(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'+' | b'|' | 0xe4..=0xe9));
     letters.fold(shape, |hash, &byte| hash.wrapping_mul(31).wrapping_add(byte.into()))
+}
+
+/// In a body of this length, the place from which on no hash here changes with the letters `a` to `f`.
+#[inline]
+pub fn ignores_from(length: usize) -> Option<usize> {
+    (length >= 48).then_some(2)
 }
 
 #[cfg(test)]

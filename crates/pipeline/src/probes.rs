@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{Timestamp, tz::TimeZone};
 use rootrank_fabric::{Finding, Place, Plane, Survey, Symptom, conclude, pingmesh};
-use rootrank_facts::{Fact, Fault, Identity, Log, Says, Stream, Time};
+use rootrank_facts::{Arrange, Fact, Fault, Identity, Log, Says, Stream, Time};
 
 /// A probe is run after the failure, so a fault that it finds is taken to be up to this many seconds old.
 const LOOK_BACK: f64 = 2.0 * 3600.0;
@@ -50,7 +50,7 @@ impl Pingmesh {
 
 /// Each event goes to a file that saw its loss.
 pub fn judge(mut files: Vec<Pingmesh>) -> Vec<Log> {
-    files.sort_by(|a, b| a.log.path.cmp(&b.log.path));
+    files.arrange_by(|a, b| a.log.path.cmp(&b.log.path));
     let mut logs: Vec<_> = files.iter().map(|file| file.log.clone()).collect();
     let mut spans: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (at, file) in files.iter().enumerate() {

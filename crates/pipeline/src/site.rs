@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use rootrank_facts::Arrange;
 use rootrank_rules::Catalog;
 
 /// All the built-in rules together are a fraction of this.
@@ -60,7 +61,7 @@ fn files_at(place: &Path) -> io::Result<Vec<PathBuf>> {
     }
     let mut files = fs::read_dir(place)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     files.retain(|file| file.extension().is_some_and(|extension| extension == "toml") && file.is_file());
-    files.sort();
+    files.arrange();
     Ok(files)
 }
 

@@ -5,35 +5,30 @@
 
 use std::{
     fmt::Display,
-    io::{self, BufWriter, Read, Write},
+    io::{self, Read, Write},
 };
 
 use rootrank_facts::Digest;
 use rootrank_rules::Catalog;
-use serde::Deserialize;
 
 use crate::admit::drop_muted;
 
 pub const DIGEST_VERSION: u32 = 3;
 pub const START: &[u8] = br#"{"rootrank_digest":"#;
 const HEADER_END: &[u8] = b"}\n";
-/// Far deeper than a digest nests, and shallow enough for any thread's stack.
-const MAX_DEPTH: usize = 64;
 
-#[derive(Deserialize)]
-struct Version1 {
-    digest: Digest,
+pub fn write_digest(digest: &Digest, mut out: impl Write) -> io::Result<()> {
+    write(digest, &mut out)
 }
 
-pub fn write_digest(digest: &Digest, out: impl Write) -> io::Result<()> {
+fn write(digest: &Digest, out: &mut dyn Write) -> io::Result<()> {
     let mut encoder = zstd::Encoder::new(out, 9)?;
     encoder.include_checksum(true)?;
     // This level's own table is 10 MB, and clearing it takes a sixth of the time that a node's logs do.
     encoder.set_parameter(zstd::stream::raw::CParameter::HashLog(16))?;
-    let mut buffered = BufWriter::new(encoder);
-    buffered.write_all(&[START, DIGEST_VERSION.to_string().as_bytes(), HEADER_END].concat())?;
-    rmp_serde::encode::write_named(&mut buffered, digest).map_err(io::Error::other)?;
-    buffered.into_inner()?.finish()?.flush()
+    encoder.write_all(&[START, DIGEST_VERSION.to_string().as_bytes(), HEADER_END].concat())?;
+    rootrank_packing::write(digest, &mut encoder)?;
+    encoder.finish()?.flush()
 }
 
 /// Tells from the first bytes of a file.
@@ -62,14 +57,10 @@ fn parse(bytes: &[u8]) -> Result<Digest, String> {
     let rest = &bytes[START.len()..];
     let (digits, rest) = rest.split_at(rest.iter().take(9).take_while(|byte| byte.is_ascii_digit()).count());
     match digits.iter().fold(0, |sum, digit| sum * 10 + u32::from(digit - b'0')) {
-        0 | 1 => {
-            serde_json::from_slice(bytes).map(|stored: Version1| upgrade(stored.digest)).map_err(damaged)
-        }
+        0 | 1 => rootrank_packing::read_json(bytes).map(upgrade).map_err(damaged),
         version @ (2 | 3) => {
             let body = rest.strip_prefix(HEADER_END).ok_or_else(|| damaged("its first line does not end"))?;
-            let mut reader = rmp_serde::Deserializer::from_read_ref(body);
-            reader.set_max_depth(MAX_DEPTH);
-            let digest = Digest::deserialize(&mut reader).map_err(damaged)?;
+            let digest = rootrank_packing::read(body).map_err(damaged)?;
             Ok(if version == 2 { upgrade(digest) } else { digest })
         }
         version => Err(format!(

@@ -4,6 +4,7 @@ use std::{fs, net::IpAddr};
 
 use anyhow::{Context, Result, bail, ensure};
 use ipnet::IpNet;
+use rootrank_facts::Arrange;
 use serde::{Deserialize, Serialize};
 
 /// With neither, the interface of the default route.
@@ -26,7 +27,7 @@ impl Choice {
     pub(crate) fn resolve(&self) -> Result<Vec<(String, IpAddr)>> {
         let mut found = addresses()?;
         found.retain(|(_, ip)| self.subnet.is_none_or(|subnet| subnet.contains(ip)));
-        found.sort();
+        found.arrange();
         found.dedup_by(|a, b| a.0 == b.0);
         let named = |name: &String| {
             let entry = found.iter().find(|(interface, _)| interface == name).cloned();

@@ -50,8 +50,8 @@ mod _native {
             return Err(PyValueError::new_err("threads must be from 1 to 1024"));
         }
         py.detach(|| {
-            let rules =
-                rootrank::site_rules(&request.rules).map_err(|error| Error::new_err(format!("{error:#}")))?;
+            let rules = rootrank_cli::site_rules(&request.rules)
+                .map_err(|error| Error::new_err(format!("{error:#}")))?;
             let options = Options {
                 // The shared pool does not survive a fork, as `multiprocessing` makes; a call's own does.
                 threads: Some(request.threads.map_or(0, usize::from)),

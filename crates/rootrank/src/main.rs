@@ -5,5 +5,5 @@ use std::{env, process::ExitCode};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    rootrank::run(env::args_os()).into()
+    rootrank_cli::run(env::args_os()).into()
 }

@@ -4,9 +4,7 @@
 //! *core* of a literal must cover one, so its four overlapping pieces are kept in a table of bits, the *gate*.
 //! Behind the gate, the first bytes of the core, its *key*, are looked for at the four places where it may begin.
 
-use std::ops::RangeInclusive;
-
-use memchr::memmem::Finder;
+use rootrank_kernels::search;
 use rustc_hash::FxHashMap;
 
 const STRIDE: usize = 4;
@@ -39,7 +37,7 @@ pub struct Anchors {
     last: FxHashMap<u64, u32>,
     cores: Vec<Core>,
     /// Too short to be sure of covering a position.
-    tiny: Vec<(u32, Finder<'static>)>,
+    tiny: Vec<u32>,
 }
 
 #[derive(Debug)]
@@ -47,6 +45,8 @@ struct Core {
     literal: u32,
     /// Where it begins in the literal.
     offset: usize,
+    /// The literal's first bytes.
+    head: u64,
     /// The entry before this one with the same key.
     earlier: Option<u32>,
 }
@@ -123,7 +123,7 @@ impl Anchors {
         for (id, literal) in (0..).zip(&literals) {
             match [LONG, SHORT].into_iter().find(|width| literal.len() >= width + STRIDE - 1) {
                 Some(width) => anchors.add(id, literal, width, rarest_core(literal, width, &common)),
-                None => anchors.tiny.push((id, Finder::new(literal).into_owned())),
+                None => anchors.tiny.push(id),
             }
         }
         Self { literals, ..anchors }
@@ -139,7 +139,7 @@ impl Anchors {
         let key = load(core, KEY);
         self.keys.insert(key);
         let earlier = self.last.insert(key, self.cores.len() as u32);
-        self.cores.push(Core { literal: id, offset, earlier });
+        self.cores.push(Core { literal: id, offset, head: load(literal, KEY), earlier });
     }
 
     /// Appends the ids of the literals in `text`, each once.
@@ -172,8 +172,12 @@ impl Anchors {
         if let Some(last) = words.len().checked_sub(1) {
             self.check(text, last * STRIDE, found);
         }
-        for (id, finder) in &self.tiny {
-            finder.find_iter(text).for_each(|at| found(at, *id));
+        for &id in &self.tiny {
+            let (literal, mut start) = (&self.literals[id as usize], 0);
+            while let Some(at) = text.get(start..).and_then(|rest| search::find(rest, literal)) {
+                found(start + at, id);
+                start += at + literal.len().max(1);
+            }
         }
     }
 
@@ -194,26 +198,28 @@ impl Anchors {
     #[inline(always)]
     fn check(&self, text: &[u8], at: usize, found: &mut dyn FnMut(usize, u32)) {
         let first = at.saturating_sub(STRIDE - 1);
-        if let Some(around) = text[first..].first_chunk::<{ STRIDE + LONG }>()
-            && !(0..STRIDE).fold(false, |any, skip| any | self.keys.may_hold(load(&around[skip..], KEY)))
-        {
-            return;
+        let mut places = (1 << (at - first + 1)) - 1;
+        if let Some(around) = text[first..].first_chunk::<{ STRIDE + LONG }>() {
+            let is_key = |skip: usize| u8::from(self.keys.may_hold(load(&around[skip..], KEY))) << skip;
+            places &= (0..STRIDE).fold(0, |all, skip| all | is_key(skip));
         }
-        self.compare(text, first..=at, found);
+        while places != 0 {
+            self.compare(text, first + places.trailing_zeros() as usize, found);
+            places &= places - 1;
+        }
     }
 
     #[inline(never)]
-    fn compare(&self, text: &[u8], places: RangeInclusive<usize>, found: &mut dyn FnMut(usize, u32)) {
-        for at in places {
-            let mut next = self.last.get(&load(&text[at..], KEY)).copied();
-            while let Some(core) = next.map(|index| &self.cores[index as usize]) {
-                if let Some(start) = at.checked_sub(core.offset)
-                    && text[start..].starts_with(&self.literals[core.literal as usize])
-                {
-                    found(start, core.literal);
-                }
-                next = core.earlier;
+    fn compare(&self, text: &[u8], at: usize, found: &mut dyn FnMut(usize, u32)) {
+        let mut next = self.last.get(&load(&text[at..], KEY)).copied();
+        while let Some(core) = next.map(|index| &self.cores[index as usize]) {
+            if let Some(rest) = at.checked_sub(core.offset).map(|start| &text[start..])
+                && load(rest, KEY) == core.head
+                && rest.starts_with(&self.literals[core.literal as usize])
+            {
+                found(at - core.offset, core.literal);
             }
+            next = core.earlier;
         }
     }
 }

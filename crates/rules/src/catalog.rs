@@ -1,7 +1,11 @@
 //! The loaded rules, and ways to look them up.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    io::Read,
+    sync::{Arc, LazyLock},
+};
 
+use flate2::bufread::DeflateDecoder;
 use rootrank_facts::Role;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -44,8 +48,12 @@ fn enter(by_id: &mut FxHashMap<String, usize>, rule: &Rule, index: usize) {
 impl Catalog {
     pub fn built_in() -> Self {
         static BUILT_IN: LazyLock<Catalog> = LazyLock::new(|| {
-            let packed = include_bytes!(concat!(env!("OUT_DIR"), "/catalog.bin"));
-            Catalog::of(postcard::from_bytes(packed).expect("the build script packed these rules"))
+            let deflated = include_bytes!(concat!(env!("OUT_DIR"), "/catalog.bin"));
+            let mut packed = vec![0; env!("CATALOG_BYTES").parse().expect("the build script counted them")];
+            DeflateDecoder::new(&deflated[..])
+                .read_exact(&mut packed)
+                .expect("the build script deflated them");
+            Catalog::of(postcard::from_bytes(&packed).expect("the build script packed these rules"))
         });
         BUILT_IN.clone()
     }
@@ -90,7 +98,7 @@ impl Catalog {
     }
 
     pub fn is_muted(&self, rule: &Rule) -> bool {
-        self.muted.contains(&rule.id)
+        self.has_mutes() && self.muted.contains(&rule.id)
     }
 
     pub fn has_mutes(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use regex_syntax::hir::HirKind;
-use rootrank_facts::{Category, Scope, Source};
+use rootrank_facts::{Arrange, Category, Scope, Source};
 use serde_json::{Map, Value as Json};
 use toml::Value as Toml;
 
@@ -77,7 +77,7 @@ pub fn import(json: &str, catalog: &Catalog, keep_known: bool) -> Result<Import,
     for entity in accepted {
         let target = |code| known_as(&trial, code).or_else(|| known_as(catalog, code));
         let mut leads_to: Vec<_> = entity.effects().filter_map(target).collect();
-        leads_to.sort_unstable();
+        leads_to.arrange();
         leads_to.dedup();
         import.toml += &entity.to_toml(&leads_to).unwrap_or_default();
         import.imported += 1;

@@ -80,7 +80,8 @@ pub struct Phrase {
     /// second is empty.
     pub branches: Vec<[Vec<Vec<u8>>; 2]>,
     pub keeps_case: bool,
-    pub tells_digits_apart: bool,
+    /// If it tells digits apart, the pattern that takes any digit where this takes some.
+    pub with_any_digits: Option<String>,
 }
 
 /// What the build packs beside the rules.

@@ -1,6 +1,6 @@
 //! Finds the rules that a user asks about.
 
-use rootrank_facts::Source;
+use rootrank_facts::{Arrange, Source};
 
 use crate::{Catalog, Matcher, Reading, Rule};
 
@@ -99,7 +99,7 @@ impl Catalog {
             let hits = Source::ALL.iter().flat_map(|&source| matcher.match_line(line, source));
             found.extend(hits.filter_map(|hit| self.position(&hit.rule.id)));
         }
-        found.sort_by_key(|&index| self.rules()[index].role);
+        found.arrange_by_key(|&index| self.rules()[index].role);
         found
     }
 

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 use rootrank_facts::{Role, Source};
+use rootrank_kernels::search::find;
 use rustc_hash::FxHashMap;
 
 use crate::{Anchors, Catalog, Level, Rule, digits};
@@ -18,6 +19,13 @@ pub struct Matcher<'c> {
     /// For each rule `regex` and then `extract`, compiled at its first hit.
     regexes: Vec<OnceLock<Vec<Option<Regex>>>>,
     levels: Vec<Level>,
+}
+
+/// Whether a line that differs only in its digits may give another result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Digits {
+    Ignored,
+    Matter,
 }
 
 /// A rule that matched a line.
@@ -50,29 +58,18 @@ pub(crate) fn anchor(keywords: &[String]) -> &str {
     keywords.iter().rev().max_by_key(|keyword| keyword.len()).map_or("", String::as_str)
 }
 
-/// The first place of a keyword. On one line, the searchers of `str` and `memmem` take longer to set up than this to run.
-#[inline]
-pub fn find(line: &[u8], keyword: &[u8]) -> Option<usize> {
-    let Some(at) = keyword.iter().position(|&byte| byte != b' ').or(keyword.first().map(|_| 0)) else {
-        return Some(0);
-    };
-    memchr::memchr_iter(keyword[at], line.get(at..)?).find(|&start| line[start..].starts_with(keyword))
-}
-
 fn holds(line: &[u8], keyword: &[u8]) -> bool {
     find(line, keyword).is_some()
 }
 
-fn holds_in_order(line: &str, keywords: &[String]) -> bool {
-    // `contains` is much the faster, and most lines lack a keyword.
-    keywords.iter().all(|keyword| line.contains(keyword.as_str()))
-        && (keywords.len() == 1
-            || keywords
-                .iter()
-                .try_fold(line, |rest, keyword| {
-                    Some(&rest[find(rest.as_bytes(), keyword.as_bytes())? + keyword.len()..])
-                })
-                .is_some())
+fn has_digit(text: &[u8]) -> bool {
+    text.iter().any(u8::is_ascii_digit)
+}
+
+fn holds_in_order<'l>(line: &'l str, keywords: &[String]) -> bool {
+    let after =
+        |rest: &'l [u8], keyword: &String| Some(&rest[find(rest, keyword.as_bytes())? + keyword.len()..]);
+    keywords.iter().try_fold(line.as_bytes(), after).is_some()
 }
 
 pub(crate) fn applies_to(rule: &Rule, source: Source) -> bool {
@@ -145,29 +142,46 @@ impl<'c> Matcher<'c> {
         found[before..].iter_mut().for_each(|id| *id = ids[*id as usize]);
     }
 
-    /// The same for a console's line, with a buffer to work in. Returns whether this line, or one that differs from it
-    /// only in digits, may be promising.
-    pub fn find_in_console(&self, line: &[u8], folded: &mut Vec<u8>, found: &mut Vec<u32>) -> bool {
+    /// The same for a console's line, with a buffer to work in.
+    fn find_in_console(&self, line: &[u8], folded: &mut Vec<u8>, found: &mut Vec<u32>) -> (bool, Digits) {
         let ((anchors, ids), before) = (self.anchors_of(Source::Console), found.len());
         folded.clear();
         folded.extend(line.iter().copied().map(digits::fold));
-        let mut may_promise = false;
+        let (mut may_promise, mut role) = (false, Digits::Ignored);
         anchors.locate(folded, &mut |at, id| {
             let id = ids[id as usize];
             if found[before..].contains(&id) {
                 return;
             }
+            let literal = self.literals[id as usize].0.as_bytes();
             may_promise = may_promise || self.promises(id, |keyword| holds(folded, &digits::folded(keyword)));
-            if line[at..].starts_with(self.literals[id as usize].0.as_bytes()) {
+            if has_digit(literal) {
+                role = Digits::Matter;
+            }
+            if line[at..].starts_with(literal) {
                 found.push(id);
             }
         });
-        may_promise
+        (may_promise, role)
     }
 
-    /// Whether what was found in a line is a marker, or the anchor of a rule whose other keywords are there too.
-    pub fn is_promising(&self, line: &[u8], found: &[u32]) -> bool {
-        found.iter().any(|&id| self.promises(id, |keyword| holds(line, keyword)))
+    /// Appends the ids of those in a console's line, in order, if one is a marker or the anchor of a rule whose other
+    /// keywords are there too. `folded` is a buffer to work in.
+    pub fn find_promising(&self, line: &[u8], folded: &mut Vec<u8>, found: &mut Vec<u32>) -> Digits {
+        let before = found.len();
+        let (may_promise, role) = self.find_in_console(line, folded, found);
+        let any = |has: &dyn Fn(&[u8]) -> bool| found[before..].iter().any(|&id| self.promises(id, has));
+        let (is_promising, role) = match () {
+            _ if !may_promise => (false, Digits::Ignored),
+            _ if any(&|keyword| !has_digit(keyword) && holds(line, keyword)) => (true, role),
+            _ => (any(&|keyword| holds(line, keyword)), Digits::Matter),
+        };
+        if is_promising {
+            found[before..].sort_unstable()
+        } else {
+            found.truncate(before)
+        }
+        role
     }
 
     fn promises(&self, id: u32, has: impl Fn(&[u8]) -> bool) -> bool {
@@ -199,8 +213,11 @@ impl<'c> Matcher<'c> {
         source: Source,
         level: Option<Level>,
     ) -> (Vec<Hit<'c, 'l>>, Vec<&'c Rule>) {
-        let mut candidates: Vec<_> =
-            found.iter().flat_map(|&id| &self.literals[id as usize].1).copied().collect();
+        let mut candidates = Vec::new();
+        found.iter().for_each(|&id| candidates.extend_from_slice(&self.literals[id as usize].1));
+        if candidates.is_empty() {
+            return Default::default();
+        }
         candidates.sort_unstable();
         candidates.dedup();
         let mut hits: Vec<Hit> = Vec::new();
@@ -245,7 +262,7 @@ impl<'c> Matcher<'c> {
         let is_row = || self.catalog.table_of(rule).is_some();
         let cleared = any_of(&rule.cleared_by) && (any_of(&rule.alternatives) || !is_row());
         if !(cleared || any_of(&rule.alternatives))
-            || rule.unless.iter().any(|word| line.contains(word.as_str()))
+            || rule.unless.iter().any(|word| holds(line.as_bytes(), word.as_bytes()))
         {
             return None;
         }

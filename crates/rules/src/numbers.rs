@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use rootrank_facts::Arrange;
 
 use crate::{Catalog, Rule};
 
@@ -80,7 +81,7 @@ impl Catalog {
         let named =
             |rule: &Rule| rule.codes.iter().find(|code| code.ends_with(&format!(" {query}"))).cloned();
         let mut rows: Vec<_> = rows.filter(|row| known.iter().all(|it| it.1.rule.id != row.id)).collect();
-        rows.sort_by_key(|row| named(row).is_none());
+        rows.arrange_by_key(|row| named(row).is_none());
         let rows = rows.into_iter().map(|rule| Reading { name: named(rule).unwrap_or(query.into()), rule });
         let general = general.into_iter().filter(|(family, _)| *family == Family::Exit).map(|it| it.1);
         known.drain(..).map(|it| it.1).chain(rows).chain(general).collect()

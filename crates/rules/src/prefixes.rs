@@ -1,6 +1,9 @@
 //! Finds the prefix that a line begins with. Patterns that begin alike share their first steps.
 
-use std::sync::Arc;
+use std::{
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 use crate::{
     Prefix, digits,
@@ -17,6 +20,7 @@ pub struct Prefixes {
     first: Vec<Vec<u16>>,
     steps: Vec<Step>,
     roots: Vec<u16>,
+    key: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -57,12 +61,16 @@ pub type Confirm<'a> = &'a mut dyn FnMut(&Prefix, (&[u8], &[u8])) -> bool;
 impl Prefixes {
     /// A pattern that does not parse is left out: loading has reported it.
     pub fn new<'c>(prefixes: impl IntoIterator<Item = &'c Prefix>) -> Self {
-        let mut all = Self { first: Vec::new(), steps: Vec::new(), roots: Vec::new() };
+        let mut all = Self { first: Vec::new(), steps: Vec::new(), roots: Vec::new(), key: 0 };
+        let mut hasher = rustc_hash::FxHasher::default();
         for prefix in prefixes {
+            (&prefix.patterns, &prefix.unless_before, &prefix.confirmed_by, prefix.supervises)
+                .hash(&mut hasher);
             let shared = Arc::new(prefix.clone());
             let patterns = prefix.patterns.iter().filter_map(|pattern| template::parse(pattern).ok());
             patterns.for_each(|pieces| all.add(&shared, &pieces));
         }
+        all.key = hasher.finish();
         for at in 0..all.steps.len() {
             let Step { next, ends, .. } = &all.steps[at];
             let mut bytes = [ends.is_some(); 256];
@@ -79,6 +87,11 @@ impl Prefixes {
             .map(|byte| all.roots.iter().copied().filter(|&step| may_take(step, byte)).collect())
             .collect();
         all
+    }
+
+    /// Sets with the same find the same.
+    pub fn key(&self) -> u64 {
+        self.key
     }
 
     fn add(&mut self, prefix: &Arc<Prefix>, pieces: &[Piece]) {
@@ -202,9 +215,8 @@ impl Step {
             Field::Any if self.until[0].is_ascii_digit() => {
                 (0..bytes.len()).find(|&at| begins(&bytes[at..], &self.until))
             }
-            Field::Any => {
-                memchr::memchr_iter(self.until[0], bytes).find(|&at| begins(&bytes[at..], &self.until))
-            }
+            Field::Any => rootrank_kernels::search::places(bytes, [self.until[0]])
+                .find(|&at| begins(&bytes[at..], &self.until)),
             Field::Time => time_length(bytes),
             Field::WidePid => {
                 Some(run(bytes, |byte| byte == b' ' || byte.is_ascii_digit())).filter(|&length| length >= 5)

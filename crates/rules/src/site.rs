@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use rootrank_facts::Arrange;
+
 use crate::{Catalog, Rule, RuleFile, parse::parse, validate};
 
 /// Why a part of a rule file was refused, or has no effect.
@@ -28,8 +30,8 @@ impl Catalog {
             return Vec::new();
         }
         let mut errors = self.apply(&text).unwrap_or_else(|error| vec![error]);
-        errors.sort();
-        let line_feeds: Vec<_> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
+        errors.arrange();
+        let line_feeds: Vec<_> = rootrank_kernels::search::places(text.as_bytes(), *b"\n").collect();
         let line = |at| line_feeds.partition_point(|&feed| feed < at) + 1;
         errors
             .into_iter()
@@ -63,7 +65,7 @@ impl Catalog {
         for (at, ids) in added {
             let rules = ids.iter().filter_map(|id| self.get(id));
             let mut faults: Vec<_> = rules.flat_map(|rule| validate::dangling(rule, self)).collect();
-            faults.sort();
+            faults.arrange();
             faults.dedup();
             errors.extend(faults.iter().map(|fault| (at, format!("rule `{}`: {fault}", ids[0]))));
         }

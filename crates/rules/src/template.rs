@@ -6,7 +6,7 @@ pub enum Piece {
     Field(Field),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Field {
     Rank,
     LocalRank,
@@ -30,6 +30,7 @@ pub enum Field {
     Word,
     Time,
     /// Anything up to the text that follows.
+    #[default]
     Any,
     /// Any number of spaces.
     Padding,

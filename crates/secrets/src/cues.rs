@@ -21,10 +21,14 @@ pub enum Cue {
     Program(usize),
 }
 
+const SLOTS: usize = 1 << 14;
+
 struct Cues {
     all: Vec<(&'static str, Cue)>,
-    /// A bit for the first three bytes of each.
-    starts: Box<[u64; 1 << 10]>,
+    /// For the hash of three bytes, 0 or the place in `alike` of the cues that may begin so.
+    starts: Box<[u8; SLOTS]>,
+    /// Places in `all`, in order.
+    alike: Vec<Vec<usize>>,
 }
 
 static CUES: LazyLock<Cues> = LazyLock::new(|| {
@@ -43,33 +47,49 @@ static CUES: LazyLock<Cues> = LazyLock::new(|| {
             ("--password-stdin", Cue::Piped),
         ])
         .collect();
-    let mut starts = Box::new([0; 1 << 10]);
-    for word in all.iter().map(|(word, _)| word.as_bytes()) {
+    let (mut starts, mut alike) = (Box::new([0; SLOTS]), vec![Vec::new()]);
+    for (index, word) in all.iter().map(|(word, _)| word.as_bytes()).enumerate() {
         // A word of two letters counts only where a name's word ends.
         for &third in word.get(2..3).unwrap_or(b"=: _-\"'\\.") {
-            let bit = bit([word[0], word[1], third]);
-            starts[bit / 64] |= 1 << (bit % 64);
+            let start = &mut starts[slot([word[0], word[1], third, 0])];
+            if *start == 0 {
+                *start = u8::try_from(alike.len()).expect("the tests build this table");
+                alike.push(Vec::new());
+            }
+            alike[usize::from(*start)].push(index);
         }
     }
-    Cues { all, starts }
+    alike.iter_mut().for_each(Vec::dedup);
+    Cues { all, starts, alike }
 });
 
-fn bit([a, b, c]: [u8; 3]) -> usize {
-    ((u32::from_le_bytes([a, b, c, 0]) | 0x20_2020).wrapping_mul(0x9e37_79b1) >> 16) as usize
+/// Of the first three bytes, in any case.
+#[inline(always)]
+fn slot(bytes: [u8; 4]) -> usize {
+    ((u32::from_le_bytes(bytes) | 0x20_2020).wrapping_mul(0x9e37_79b1 << 8) >> (32 - SLOTS.ilog2())) as usize
 }
 
 pub fn each(text: &str, mut visit: impl FnMut(usize, Cue)) {
-    let (Cues { all, starts }, bytes) = (&*CUES, text.as_bytes());
-    for (at, &start) in bytes.array_windows().enumerate() {
-        let bit = bit(start);
-        if starts[bit / 64] >> (bit % 64) & 1 == 0 {
+    const BLOCK: usize = 8;
+    let (Cues { all, starts, alike }, bytes) = (&*CUES, text.as_bytes());
+    let start_at = |rest: &[u8]| match *rest {
+        [a, b, c, ..] => starts[slot([a, b, c, 0])],
+        _ => 0,
+    };
+    for first in (0..bytes.len()).step_by(BLOCK) {
+        // Nearly every block has none, which takes no branch for a byte to tell.
+        if let Some(block) = bytes[first..].first_chunk::<{ BLOCK + 3 }>()
+            && block.array_windows().fold(0, |any, &four| any | starts[slot(four)]) == 0
+        {
             continue;
         }
-        for &(word, cue) in all.iter().filter(|(word, _)| word.as_bytes()[0] | 0x20 == start[0] | 0x20) {
-            let Some(found) = bytes.get(at..at + word.len()) else { continue };
-            let ignores_case = matches!(cue, Cue::Name | Cue::Scheme);
-            if found == word.as_bytes() || (ignores_case && found.eq_ignore_ascii_case(word.as_bytes())) {
-                visit(at, cue);
+        for (at, start) in (first..bytes.len().min(first + BLOCK)).map(|at| (at, start_at(&bytes[at..]))) {
+            for (word, cue) in alike[usize::from(start)].iter().map(|&index| all[index]) {
+                let Some(found) = bytes.get(at..at + word.len()) else { continue };
+                let ignores_case = matches!(cue, Cue::Name | Cue::Scheme);
+                if found == word.as_bytes() || (ignores_case && found.eq_ignore_ascii_case(word.as_bytes())) {
+                    visit(at, cue);
+                }
             }
         }
     }

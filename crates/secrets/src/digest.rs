@@ -1,6 +1,6 @@
 //! Visits all the log text that a digest keeps.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use rootrank_facts::{Line, Log, Says, SourceFrame};
 
@@ -16,9 +16,16 @@ pub fn mask_log(log: &mut Log) {
     for stream in &mut log.streams {
         lines(&mut stream.tail);
         stream.templates.iter_mut().flat_map(|it| &mut it.example).for_each(|line| text(&mut line.text));
+        // The facts of one line follow each other, each with its quotation.
+        let mut clean = "";
         for fact in &mut stream.facts {
-            text(&mut fact.text);
             says(&mut fact.says);
+            if !fact.text.is_empty() && fact.text != clean {
+                match mask(&fact.text) {
+                    Cow::Owned(masked) => fact.text = masked,
+                    Cow::Borrowed(_) => clean = &fact.text,
+                }
+            }
         }
     }
 }
@@ -33,7 +40,9 @@ fn says(says: &mut Says) {
             message.frames.iter_mut().for_each(frame);
         }
         Says::Stack(stack) => {
-            stack.frames.iter_mut().for_each(text);
+            if stack.frames.iter().any(|name| matches!(mask(name), Cow::Owned(_))) {
+                Arc::make_mut(&mut stack.frames).iter_mut().for_each(text);
+            }
             stack.user_frame.iter_mut().for_each(|it| frame(it));
         }
         Says::Setting(setting) => named(&setting.name, &mut setting.value),

@@ -2,7 +2,9 @@
 
 use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
+use memchr::memmem::Finder;
 use regex::Regex;
+use rootrank_facts::Arrange;
 
 use crate::{
     assignment, command,
@@ -16,7 +18,7 @@ pub const MASK: &str = "***";
 pub(crate) type Span = Range<usize>;
 
 pub fn mask(text: &str) -> Cow<'_, str> {
-    if !text.trim_ascii_end().contains('\n') {
+    if memchr::memchr(b'\n', text.trim_ascii_end().as_bytes()).is_none() {
         return mask_line(text);
     }
     let mut lines = Lines::default();
@@ -47,13 +49,13 @@ fn mask_line(line: &str) -> Cow<'_, str> {
     static COLOURS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?:\x1b|\\+(?:u001[bB]|x1[bB]|033|e))\[[0-9;]*[A-Za-z]").expect("it is well formed")
     });
-    let may_have_colours = line.contains('[') && line.contains(['\x1b', '\\']);
+    let may_have_colours = memchr::memchr2(0x1b, b'\\', line.as_bytes()).is_some() && line.contains('[');
     let plain = if may_have_colours { COLOURS.replace_all(line, "") } else { line.into() };
     let mut spans = secrets(&plain);
     if spans.is_empty() {
         return line.into();
     }
-    spans.sort_unstable_by_key(|span| span.start);
+    spans.arrange_by_key(|span| span.start);
     let (mut masked, mut done) = (String::with_capacity(plain.len()), 0);
     for span in spans {
         if span.start > done || masked.is_empty() {
@@ -95,7 +97,8 @@ const KEY_END: &str = "-----END";
 
 /// Where the body of a private key begins.
 fn key_start(line: &str) -> Option<usize> {
-    let name = line.find("-----BEGIN ")? + 5;
+    static BEGIN: LazyLock<Finder> = LazyLock::new(|| Finder::new("-----BEGIN "));
+    let name = BEGIN.find(line.as_bytes())? + 5;
     let end = name + line[name..].find("-----")?;
     line[name..end].contains("PRIVATE KEY").then_some(end + 5)
 }

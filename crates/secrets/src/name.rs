@@ -40,7 +40,7 @@ pub fn holds(name: &str) -> Holds {
 }
 
 pub fn words(name: &str) -> Vec<&str> {
-    let mut words = Vec::new();
+    let mut words = Vec::with_capacity(8);
     for mut part in name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|part| !part.is_empty()) {
         let is_hump = |&[a, b]: &[u8; 2]| a.is_ascii_lowercase() && b.is_ascii_uppercase();
         while let Some(at) = part.as_bytes().array_windows().position(is_hump) {

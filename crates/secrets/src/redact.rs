@@ -2,14 +2,14 @@
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
+    io,
     net::{Ipv4Addr, Ipv6Addr},
     sync::LazyLock,
 };
 
 use regex::{Captures, Regex};
 use rootrank_facts::Digest;
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Result, Value};
+use serde_json::Value;
 
 use crate::mask;
 
@@ -60,16 +60,16 @@ impl Redactor {
         })
     }
 
-    pub fn digest(&self, digest: &mut Digest) -> Result<()> {
-        digest.logs.iter_mut().try_for_each(|log| self.record(log))?;
-        self.record(&mut digest.skipped)
-    }
-
-    /// Goes through the stored form, so that no field is forgotten when one is added.
-    fn record<T: Serialize + DeserializeOwned>(&self, record: &mut T) -> Result<()> {
-        let mut value = serde_json::to_value(&*record)?;
-        self.value(&mut value);
-        *record = serde_json::from_value(value)?;
+    /// It goes log by log, since the form that is edited is many times larger.
+    pub fn digest(&self, digest: &mut Digest) -> io::Result<()> {
+        let redacted =
+            |part| rootrank_packing::edited(&part, &|value| self.value(value)).map_err(io::Error::other);
+        for log in &mut digest.logs {
+            let part = redacted(Digest { logs: vec![std::mem::take(log)], ..Digest::default() })?;
+            *log = part.logs.into_iter().next().unwrap_or_default();
+        }
+        digest.skipped =
+            redacted(Digest { skipped: std::mem::take(&mut digest.skipped), ..Digest::default() })?.skipped;
         Ok(())
     }
 

@@ -9,7 +9,7 @@ mod stats;
 mod stragglers;
 
 pub use pace::slower_steps;
-use rootrank_facts::{Measured, Party, Quote, SlowKind, Slowdown};
+use rootrank_facts::{Arrange, Measured, Party, Quote, SlowKind, Slowdown};
 
 /// Measurements, with the file that held them and whom they are of.
 #[derive(Clone, Debug)]
@@ -54,7 +54,7 @@ pub fn find(subjects: &[Subject], limits: Limits) -> Vec<Slowdown> {
     // A slow rank is what a slow card or a starved process leads to, so those explain more.
     let depth = |slowdown: &Slowdown| (!slowdown.kind.blames(), slowdown.kind == SlowKind::Straggler);
     let weight = |slowdown: &Slowdown| slowdown.lost.map_or(0.0, |lost| lost.seconds);
-    found.sort_by(|a, b| depth(a).cmp(&depth(b)).then(weight(b).total_cmp(&weight(a))));
+    found.arrange_by(|a, b| depth(a).cmp(&depth(b)).then(weight(b).total_cmp(&weight(a))));
     found
 }
 

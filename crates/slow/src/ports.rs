@@ -1,6 +1,6 @@
 //! Congested ports: those that send pauses, and those that suffer.
 
-use rootrank_facts::{Confidence, Measured, PortSample, SlowKind, Slowdown};
+use rootrank_facts::{Arrange, Confidence, Measured, PortSample, SlowKind, Slowdown};
 
 use crate::{Limits, Subject, episodes::Episodes};
 
@@ -32,7 +32,7 @@ pub fn find(subjects: &[Subject], limits: Limits) -> Vec<Slowdown> {
     let mut all = Vec::new();
     for sign in signs {
         let mut found: Vec<_> = subjects.iter().filter_map(|subject| sign.judge(subject)).collect();
-        found.sort_by(|a, b| b.measured.total_cmp(&a.measured));
+        found.arrange_by(|a, b| b.measured.total_cmp(&a.measured));
         // The worst port of another hour says nothing about this one.
         let is_bystander = |port: &&Slowdown| {
             let mut worse = found

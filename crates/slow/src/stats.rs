@@ -1,5 +1,7 @@
 //! The few statistics that the findings rest on.
 
+use rootrank_facts::Arrange;
+
 const CHART_POINTS: usize = 120;
 
 /// The value that `share` of the weight lies at or below. Of two middle values, the median is the lower.
@@ -57,7 +59,7 @@ pub fn chart(points: impl IntoIterator<Item = (f64, f32)>) -> Vec<(f64, f32)> {
     }
     let extremes = |stretch: &[(f64, f32)]| {
         let mut stretch = stretch.to_vec();
-        stretch.sort_by(|a, b| a.1.total_cmp(&b.1));
+        stretch.arrange_by(|a, b| a.1.total_cmp(&b.1));
         let (low, high) = (stretch[0], stretch[stretch.len() - 1]);
         if low.0 < high.0 { [low, high] } else { [high, low] }
     };

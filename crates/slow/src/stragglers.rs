@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use rootrank_facts::{Confidence, Loss, Measured, Party, Period, SlowKind, Slowdown, StepWork, Work};
+use rootrank_facts::{
+    Arrange, Confidence, Loss, Measured, Party, Period, SlowKind, Slowdown, StepWork, Work,
+};
 
 use crate::{Subject, stats};
 
@@ -153,7 +155,7 @@ impl<'a> Trace<'a> {
         // In so few steps, many late ranks are more likely uneven work than many bad nodes: guess only the latest.
         if count < MIN_STEPS && late.len() > self.ranks.len().div_ceil(4) && !self.hidden_stages {
             let excess = |rank: &Rank| rank.working[0] - self.usual(rank, 0);
-            late.sort_by(|a, b| excess(b.0).total_cmp(&excess(a.0)));
+            late.arrange_by(|a, b| excess(b.0).total_cmp(&excess(a.0)));
             late.truncate(1);
         }
         late

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use rootrank_facts::Arrange;
+
 /// Gaps seen before the rhythm counts as known.
 const ENOUGH_GAPS: usize = 5;
 const REMEMBERED_GAPS: usize = 256;
@@ -65,7 +67,7 @@ impl Rhythm {
     /// The median gap.
     pub fn usual(&self) -> Option<f64> {
         let mut gaps = Vec::from(self.gaps.clone());
-        gaps.sort_by(f64::total_cmp);
+        gaps.arrange_by(f64::total_cmp);
         self.is_known().then(|| gaps[gaps.len() / 2])
     }
 

@@ -91,8 +91,9 @@ mod tests {
 
     #[test]
     fn the_interpreter_and_activation_checkpoints_are_no_pause() {
-        let pauses =
-            |name: &str| pausing_function(&Stack { frames: vec![name.into()], ..Stack::default() }).is_some();
+        let pauses = |name: &str| {
+            pausing_function(&Stack { frames: [name.into()].into(), ..Stack::default() }).is_some()
+        };
         assert!(["save", "_save_checkpoint", "evaluate", "__io_MOD_write_restart"].into_iter().all(pauses));
         assert!(!["_PyEval_EvalFrameDefault", "checkpoint", "unsaved", "main"].into_iter().any(pauses));
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use rootrank_dialects::cleaned::STILL_WAITING;
-use rootrank_facts::{Fact, Identity, Join, Log, Says, Source, Stage, Time, Wait};
+use rootrank_facts::{Arrange, Fact, Identity, Join, Log, Says, Source, Stage, Time, Wait};
 
 use crate::logs::is_of_card;
 
@@ -85,7 +85,7 @@ pub fn is_on_card(fact: &Fact) -> bool {
 
 impl<'d> Process<'d> {
     fn latest_life(mut self) -> Self {
-        self.facts.sort_by_cached_key(|fact| written(fact));
+        self.facts.arrange_by_cached_key(|fact| written(fact));
         let times =
             |says: Says| self.facts.iter().filter(move |fact| fact.says == says).filter_map(|fact| fact.time);
         let starts: Vec<_> = times(Says::Started).collect();

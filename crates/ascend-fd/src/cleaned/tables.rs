@@ -5,7 +5,7 @@ use std::{
     ops::Range,
 };
 
-use rootrank_facts::{Log, Time};
+use rootrank_facts::{Arrange, Log, Time};
 use serde_json::Value;
 
 use crate::logs::{base_name, text_of};
@@ -78,7 +78,7 @@ fn stamp(seconds: f64) -> String {
 }
 
 fn cards(mut rows: Vec<Row>) -> File {
-    rows.sort_by(|a, b| a["dev_id"].total_cmp(&b["dev_id"]).then(a["time"].total_cmp(&b["time"])));
+    rows.arrange_by(|a, b| a["dev_id"].total_cmp(&b["dev_id"]).then(a["time"].total_cmp(&b["time"])));
     let mut head = vec!["time", "dev_id", "power", "freq", "temp", "rated_freq", "aicore_rate", "hbm_rate"];
     head.retain(|&name| rows.iter().any(|row| row.contains_key(name)));
     let cell = |row: &Row, name: &str| match row.get(name) {
@@ -99,7 +99,7 @@ fn window(rows: &[Row]) -> Range<usize> {
 }
 
 fn shares(card: u32, mut rows: Vec<Row>) -> Vec<String> {
-    rows.sort_by(|a, b| a["timestamp"].total_cmp(&b["timestamp"]));
+    rows.arrange_by(|a, b| a["timestamp"].total_cmp(&b["timestamp"]));
     let window = window(&rows);
     // A counter that fell was reset, so the next interval stands in for that one, or else the last that is sound.
     let sum = |name: &str| {

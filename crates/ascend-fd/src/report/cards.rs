@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rootrank_facts::{Group, Join, Peer, Stage, Time};
+use rootrank_facts::{Arrange, Group, Join, Peer, Stage, Time};
 
 use super::nodes::Node;
 use crate::cleaned::{
@@ -64,7 +64,7 @@ impl<'n, 'd> Cards<'n, 'd> {
             by_member.extend(process.joins().filter_map(|join| Some((member(join, join.member)?, card))));
             failed.extend(process.first_error().and_then(written).map(|time| (time, card)));
         }
-        failed.sort_unstable();
+        failed.arrange();
         Self { all, failed, by_port, by_place, by_member }
     }
 

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rootrank_facts::Log;
+use rootrank_facts::{Arrange, Log};
 use serde_json::Value;
 
 use super::RESULTS;
@@ -32,7 +32,7 @@ pub fn folders_in(path: &Path) -> Result<Vec<PathBuf>> {
         .map_err(|error| Error::Path(format!("cannot list {}: {error}", path.display())))?;
     let mut folders: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
     folders.retain(|folder| folder.is_dir() && !folder.ends_with(RESULTS));
-    folders.sort();
+    folders.arrange();
     Ok(folders)
 }
 

@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, HashMap},
 };
 
-use rootrank_facts::{Cause, Lang, Party, Source, Status, Text, Verdict};
+use rootrank_facts::{Arrange, Cause, Lang, Party, Source, Status, Text, Verdict};
 use rootrank_rules::{Matcher, Rule};
 use serde_json::{Map, Value, json};
 
@@ -67,7 +67,7 @@ pub fn section(
             shown.push((*node, event, chain));
         }
     }
-    shown.sort_by_cached_key(|(_, event, _)| {
+    shown.arrange_by_cached_key(|(_, event, _)| {
         let is_quoted = position(event).is_some_and(|at| event.is_quoted_by(&verdict.causes[at]));
         (!event.is_related, position(event).unwrap_or(usize::MAX), !is_quoted, event.rule.role)
     });

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rootrank_dialects::cleaned::Kind;
-use rootrank_facts::{Confidence, Lang, Note, Party, Reason, Text, Verdict};
+use rootrank_facts::{Arrange, Confidence, Lang, Note, Party, Reason, Text, Verdict};
 use serde_json::{Value, json};
 
 use super::{
@@ -53,7 +53,7 @@ pub fn section(verdict: &Verdict, nodes: &[Node], lang: Lang) -> (Value, Option<
     }
     let order: HashMap<_, _> = cards.failed.iter().map(|&(time, card)| (card, time)).collect();
     let first_error = |name: &String| order.get(by_name.get(name)?);
-    roots.sort_by_key(|name| (first_error(name).is_none(), first_error(name)));
+    roots.arrange_by_key(|name| (first_error(name).is_none(), first_error(name)));
     if cards.world_size().is_some_and(|size| size as usize == roots.len() && roots.len() == at_fault.len()) {
         roots = vec![ALL.into()];
     }
@@ -112,7 +112,7 @@ fn failed_links(cards: &Cards) -> Vec<String> {
         format!("{} -> {far}", cards.name(card))
     };
     let mut writers: Vec<_> = cards.each().collect();
-    writers.sort_by_cached_key(|&card| cards.process(card).first_error().map(|fact| fact.time));
+    writers.arrange_by_cached_key(|&card| cards.process(card).first_error().map(|fact| fact.time));
     let ports = |card| cards.process(card).lost_ports().into_iter().map(move |port| (card, port));
     writers.into_iter().flat_map(ports).map(|(card, port)| link(card, port)).collect()
 }
@@ -132,7 +132,7 @@ fn names(verdict: &Verdict, nodes: &[Node], who: &Party) -> Vec<String> {
     match (nodes::find(nodes, who), who.rank, &who.member_of) {
         (Some(node), None, None) if who.device.or(who.pid).is_none() && !node.processes.is_empty() => {
             let mut cards: Vec<_> = node.processes.iter().map(|process| process.card()).collect();
-            cards.sort_unstable();
+            cards.arrange();
             cards.into_iter().map(|card| node.card_name(card)).collect()
         }
         (Some(node), rank, _) if who.device.is_some() || rank.is_none() => vec![node.card_name(who.device)],

@@ -15,7 +15,7 @@ use std::{
 
 use anyhow::Result;
 use rootrank_cluster::Fanout;
-use rootrank_facts::{Digest, Skip, SkipKind};
+use rootrank_facts::{Arrange, Digest, Skip, SkipKind};
 use rootrank_rules::Catalog;
 use rootrank_secrets::Redactor;
 
@@ -157,7 +157,7 @@ fn merge(results: impl Iterator<Item = Result<Digest, Skip>>) -> (Digest, Vec<Sk
     let was_refused = |skip: &Skip| matches!(skip.reason, SkipKind::Unreadable | SkipKind::NeedsRoot);
     all.skipped.retain(|skip| !was_refused(skip) || !read.contains(&skip.file));
     all.skipped.extend(gaps.iter().cloned());
-    all.skipped.sort();
+    all.skipped.arrange();
     all.skipped.dedup();
     (all, gaps)
 }

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use rootrank_cluster::{Limits, ask};
-use rootrank_facts::{Digest, Skip};
+use rootrank_facts::{Arrange, Digest, Skip};
 
 use super::Run;
 use crate::{
@@ -56,7 +56,7 @@ impl Run<'_> {
     pub(super) fn add_node_states(&self, digest: &mut Digest) -> Result<()> {
         let mut troubles = self.reach.with_contacts(|contacts| evidence::silent_nodes(self.job, contacts));
         troubles.extend_from_slice(&self.job.troubles);
-        troubles.sort();
+        troubles.arrange();
         troubles.dedup();
         if troubles.is_empty() {
             return Ok(());

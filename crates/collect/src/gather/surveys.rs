@@ -3,7 +3,7 @@
 use std::{fs, io::Read};
 
 use anyhow::Result;
-use rootrank_facts::{Digest, Skip, SkipKind};
+use rootrank_facts::{Arrange, Digest, Skip, SkipKind};
 use serde::{Deserialize, Serialize};
 
 use super::{Options, Run};
@@ -39,7 +39,7 @@ impl<'a> Search<'a> {
             unseen.extend(found.is_empty().then_some(pattern.as_str()));
             outputs.extend(found);
         }
-        outputs.sort();
+        outputs.arrange();
         outputs.dedup();
         let mut saved: Vec<_> =
             job.members.iter().map(|member| saved::find(job, member, &selection)).collect();

@@ -8,6 +8,7 @@ use std::{collections::BTreeSet, process::Command, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use rootrank_cluster::{Limits, Route, ask};
+use rootrank_facts::Arrange;
 use serde::de::DeserializeOwned;
 
 use self::objects::{Container, Event, List, Node, Pod};
@@ -138,7 +139,7 @@ impl Query<'_> {
         let default = pod.metadata.annotations.get("kubectl.kubernetes.io/default-container");
         // The statuses are sorted by name, but kubectl's default is the first container of the spec.
         let position = |name| pod.spec.containers.iter().position(|spec| &spec.name == name);
-        running.sort_by_key(|&container| (Some(&container.name) != default, position(&container.name)));
+        running.arrange_by_key(|&container| (Some(&container.name) != default, position(&container.name)));
         let route = |container: &Container| Route::Pod {
             pod: name.clone(),
             container: Some(container.name.clone()),

@@ -7,6 +7,8 @@ use std::{
     path::Path,
 };
 
+use rootrank_facts::Arrange;
+
 use super::{Slurm, record::JobRecord};
 use crate::places::matching;
 
@@ -63,7 +65,7 @@ impl<'s> Finder<'s> {
                 patterns.push(absolute("slurm-%j.out".into()));
             }
         }
-        patterns.sort();
+        patterns.arrange();
         patterns.dedup();
         patterns
     }

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use rootrank_facts::Arrange;
 
 use super::{
     Slurm,
@@ -49,7 +50,7 @@ pub fn past_jobs(period: Span, options: &[String], time: Duration) -> Result<Vec
     let table = record::accounting_table(&Slurm { time }, &filter).context("cannot ask sacct")?;
     let mut runs = record::runs(&table);
     runs.retain(|run| run.has_started() && run.name != OWN_JOBS);
-    runs.sort_by_key(|run| run.span.since);
+    runs.arrange_by_key(|run| run.span.since);
 
     // Slurm empties the file when a job starts, so one with a fixed name holds only the last job's output.
     let (mut finder, mut writers) = (Finder::default(), HashMap::new());

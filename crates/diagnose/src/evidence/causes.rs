@@ -1,6 +1,6 @@
 //! Orders the errors of one process: the one to report comes first.
 
-use rootrank_facts::Category;
+use rootrank_facts::{Arrange, Category};
 use rootrank_rules::Catalog;
 
 use super::{
@@ -22,10 +22,10 @@ pub fn deepest_first<'d>(catalog: &Catalog, mut errors: Vec<Observation<'d>>) ->
     if errors.len() < 2 {
         return errors;
     }
-    errors.sort_by_key(|error| error.kind);
+    errors.arrange_by_key(|error| error.kind);
     errors.truncate(MAX_ERRORS);
     let all = errors.clone();
-    errors.sort_by_cached_key(|error| {
+    errors.arrange_by_cached_key(|error| {
         let is_effect = all.iter().any(|other| {
             let leads = other.rule.id != error.rule.id && catalog.leads(other.rule, error.rule);
             other.kind <= error.kind.max(Kind::Link) && (leads || is_earlier_message(other, error))

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
-use rootrank_facts::{Category, Says};
+use rootrank_facts::{Arrange, Category, Says};
 use rustc_hash::FxBuildHasher;
 
 use super::{
@@ -78,7 +78,7 @@ pub fn all<'d>(job: &Job<'_, 'd>, course: &Course<'d>, histories: &[History<'d>]
     if is_sampled || classes.iter().any(|(_, members)| members.iter().any(is_sure)) {
         classes.retain(|(_, members)| !members.iter().all(may_be_handled));
     }
-    classes.sort_by_key(|(_, members)| members[0].kind);
+    classes.arrange_by_key(|(_, members)| members[0].kind);
     // The last kinds are few, and needed.
     let mut own = 0;
     classes.retain(|(_, members)| {
@@ -95,7 +95,7 @@ pub fn all<'d>(job: &Job<'_, 'd>, course: &Course<'d>, histories: &[History<'d>]
             members.select_nth_unstable_by_key(SAMPLES, order);
             members.truncate(SAMPLES);
         }
-        members.sort_by_cached_key(order);
+        members.arrange_by_cached_key(order);
         Class { kind, members: members.into_iter().copied().collect(), count }
     };
     classes.into_iter().take(2 * MAX_CLASSES).map(class).collect()

@@ -1,6 +1,6 @@
 //! Lines up the operator logs of a group's members, and finds the first operation at which they differ.
 
-use rootrank_facts::{Log, Operation, OperationKind, OperationLog, Quote, RankSet, Says};
+use rootrank_facts::{Arrange, Log, Operation, OperationKind, OperationLog, Quote, RankSet, Says};
 
 use crate::{
     identity::Job,
@@ -47,7 +47,7 @@ fn by_group<'d>(job: &Job<'_, 'd>) -> ByGroup<'d> {
         // Rotation deletes the oldest files, and with them the means to count operations.
         members.retain(|(process, _)| job.processes[*process].joins().any(|join| join.completed.is_some()));
         for (_, files) in members {
-            files.sort_by_key(|(log, _)| log.streams.iter().filter_map(|stream| stream.first).min());
+            files.arrange_by_key(|(log, _)| log.streams.iter().filter_map(|stream| stream.first).min());
             // What follows a file that is cut short cannot be counted either.
             files.truncate(files.iter().position(|(log, _)| log.cut).map_or(files.len(), |at| at + 1));
         }

@@ -49,9 +49,9 @@ pub fn classes(job: &Job, roots: &[Target]) -> Vec<StackClass> {
         StackClass {
             ranks: members.iter().filter_map(|taken| job.processes[taken.process].who.rank).collect(),
             count: members.len(),
-            frames: first.stack.frames.clone(),
-            modules: first.stack.modules.clone(),
-            places: first.stack.places.clone(),
+            frames: first.stack.frames.to_vec(),
+            modules: first.stack.modules.to_vec(),
+            places: first.stack.places.to_vec(),
             waits_in: first.stack.waits_in.clone(),
             location: first.stack.user_frame.as_ref().map(|frame| Location {
                 file: frame.file.clone(),

@@ -4,7 +4,7 @@
 //! NVRM: Xid (PCI:0000:3b:00): 79, pid=4711, name=python, GPU has fallen off the bus.
 //! ```
 
-use rootrank_facts::{ActionKind, Assumption, Category, Note, Reason, Scope};
+use rootrank_facts::{ActionKind, Arrange, Assumption, Category, Note, Reason, Scope};
 use rootrank_rules::Rule;
 
 use super::hypothesis::{Candidate, Hypothesis, Named};
@@ -77,10 +77,10 @@ fn may_have_stopped_job(evidence: &Evidence, incident: &Incident) -> bool {
 fn without_a_job<'d>(evidence: &Evidence<'_, 'd>) -> Option<Hypothesis<'d>> {
     let all = || evidence.incidents.all.iter().map(|incident| incident.event);
     let mut events: Vec<_> = all().collect();
-    events.sort_by_key(|event| event.rule.weak);
+    events.arrange_by_key(|event| event.rule.weak);
     let mut events = causes::deepest_first(evidence.job.catalog, events);
     // A host's setting troubles its jobs less surely than its faults do.
-    events.sort_by_key(|event| event.category() == Category::Config);
+    events.arrange_by_key(|event| event.category() == Category::Config);
     // Sound hosts log weak events too, such as a spare port with no cable, and what follows from them.
     let weak = grouped(all().filter(|event| event.rule.weak).map(|event| (&event.rule.id, event.rule)));
     let follows = |rule| weak.iter().any(|(_, weak)| evidence.job.catalog.leads(weak[0], rule));

@@ -5,7 +5,7 @@
 //! [Rank 6] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=71, …
 //! ```
 
-use rootrank_facts::{Assumption, Note, Quote, Reason, Says};
+use rootrank_facts::{Arrange, Assumption, Note, Quote, Reason, Says};
 
 use super::hypothesis::Hypothesis;
 use crate::{
@@ -67,7 +67,7 @@ fn behind<'d>(job: &Job<'_, 'd>) -> Option<Hypothesis<'d>> {
             stuck.extend(last.iter().map(|waiting| (waiting.process, ahead.first().unwrap_or(waiting).seen)));
         }
     }
-    stuck.sort_by_key(|found| found.0);
+    stuck.arrange_by_key(|found| found.0);
     stuck.dedup_by_key(|found| found.0);
     let processes: Vec<_> = stuck.iter().map(|found| found.0).collect();
     let evidence = |process| {
@@ -162,7 +162,7 @@ fn late<'d>(job: &Job<'_, 'd>) -> Option<Hypothesis<'d>> {
     job.groups.waits_by_group.iter().find_map(|(_, waits)| {
         let mut arrivals: Vec<_> =
             waits.iter().filter_map(|waiting| Some((arrival(job, waiting)?, waiting))).collect();
-        arrivals.sort_by_key(|found| found.0);
+        arrivals.arrange_by_key(|found| found.0);
         let &(usual, early) = arrivals.get(arrivals.len().checked_sub(1)? / 2)?;
         let limit = limit(job, early)?;
         let late: Vec<_> =

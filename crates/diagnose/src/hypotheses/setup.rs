@@ -6,7 +6,7 @@
 //! RuntimeError: Gloo connectFullMesh failed
 //! ```
 
-use rootrank_facts::{Assumption, Category};
+use rootrank_facts::{Arrange, Assumption, Category};
 
 use super::hypothesis::{Candidate, Hypothesis};
 use crate::{
@@ -24,7 +24,7 @@ fn warning_come_true<'d>(evidence: &Evidence<'_, 'd>) -> Option<Hypothesis<'d>> 
         evidence.histories.iter().flat_map(|history| &history.others).filter(|it| it.kind == Kind::Symptom);
     let mut warnings: Vec<_> =
         symptoms.filter(|it| it.category() == Category::Config && !it.rule.leads_to.is_empty()).collect();
-    warnings.sort_by_key(|warning| &warning.rule.id);
+    warnings.arrange_by_key(|warning| &warning.rule.id);
     warnings.dedup_by_key(|warning| &warning.rule.id);
     warnings.into_iter().find_map(|warning| {
         let mut complaints =

@@ -4,7 +4,7 @@
 //! [rank3]: torch.distributed.DistNetworkError: The client socket has timed out after 600s
 //! ```
 
-use rootrank_facts::{Assumption, Category, Reason};
+use rootrank_facts::{Arrange, Assumption, Category, Reason};
 
 use super::hypothesis::{Candidate, Hypothesis, Named};
 use crate::{
@@ -23,7 +23,7 @@ pub fn propose<'d>(evidence: &Evidence<'_, 'd>) -> Vec<Hypothesis<'d>> {
         classes.filter(|(_, class)| matches!(class.kind, Kind::Wait | Kind::Lost | Kind::Teardown)).collect();
     let is_launchers =
         |class: &Class| class.first().process().is_some_and(|process| job.processes[process].supervises);
-    classes.sort_by_key(|(_, class)| {
+    classes.arrange_by_key(|(_, class)| {
         let says_little = matches!(class.first().category(), Category::Hang | Category::Killed);
         // Connections that are lost after a time-out tell nothing of their own.
         let is_late = class.kind == Kind::Lost

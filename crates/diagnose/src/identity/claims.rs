@@ -25,14 +25,15 @@ pub fn resolve<'d>(
     use Basis::{Derived, Guess, Layout, Stated};
     let in_file = |number: fn(&Who) -> Option<u32>| {
         move |part: &Part, who: &Who| {
-            Some((part.file, part.stream.who.task, number(who).filter(|_| part.log.streams.len() > 1)?))
+            let number = number(who).filter(|_| part.has_company)?;
+            Some((part.file, part.stream.who.task, number))
         }
     };
     let mut solver = Solver::new(parts, hosts, keeps_claims);
     let claims = of_tasks(&solver);
     solver.accept(claims, Why(Derived, "the scheduler's task is a rank, or a node if it is a launcher"));
     solver.join_streams_by(Why(Stated, "one pid in one node's folder"), |part, who| {
-        (part.log.source == Source::Library).then_some((part.folder, who.pid?))
+        (part.source == Source::Library).then_some((part.folder, who.pid?))
     });
     solver.join_by(Why(Stated, "one pid on one host"), |who, host| host.zip(who.pid));
     solver.join_streams_by(Why(Derived, "one pid in one file"), in_file(|who| who.pid));

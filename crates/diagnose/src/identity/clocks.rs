@@ -1,5 +1,6 @@
 //! How far each host's clock is off, from a moment that all share: the end of a group's creation.
 
+use rootrank_facts::Arrange;
 use rustc_hash::FxHashMap;
 
 use super::{groups::Groups, process::Process};
@@ -10,7 +11,7 @@ pub fn offsets(processes: &[Process], groups: &Groups) -> FxHashMap<usize, f64> 
         return FxHashMap::default();
     };
     let mut times: Vec<_> = group.completed.iter().map(|&(_, time)| time).collect();
-    times.sort_unstable();
+    times.arrange();
     let Some(&median) = times.get(times.len() / 2) else { return FxHashMap::default() };
     group
         .completed

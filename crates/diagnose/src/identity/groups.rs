@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use rootrank_facts::{Group, Join, Says, Stage, Time, Wait};
+use rootrank_facts::{Arrange, Group, Join, Says, Stage, Time, Wait};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::process::Process;
@@ -327,7 +327,7 @@ impl<'d> Groups<'d> {
     fn oldest_waits(&self) -> Vec<(usize, Vec<Waiting<'d>>)> {
         let mut groups = grouped(self.waits.iter().filter_map(|waiting| Some((waiting.group?, *waiting))));
         for (_, waits) in &mut groups {
-            waits.sort_by_key(|waiting| {
+            waits.arrange_by_key(|waiting| {
                 (waiting.process, waiting.wait.sequence.unwrap_or(u64::MAX), waiting.wait.operation.is_none())
             });
             waits.dedup_by_key(|waiting| waiting.process);

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use rootrank_facts::{Basis, MAX_RANK, Says};
+use rootrank_facts::{Arrange, Basis, MAX_RANK, Says};
 use rustc_hash::FxHashMap;
 
 use super::process::{Process, Who};
@@ -184,7 +184,7 @@ impl<'a, 'd> Solver<'a, 'd> {
         self.hosts.settle();
         let members = self.sets.sort_out((0..self.parts.len()).map(|index| (index, index)).collect());
         let mut members: Vec<_> = members.iter().collect();
-        members.sort_by_cached_key(|members| self.who[members[0]].0.rank.unwrap_or(u32::MAX));
+        members.arrange_by_cached_key(|members| self.who[members[0]].0.rank.unwrap_or(u32::MAX));
         let guessed: Vec<_> = self.guessed.iter().map(|&stream| self.sets.find(stream)).collect();
         let claims = self.accepted.take().map_or_else(Vec::new, |claims| {
             let places: FxHashMap<_, _> =

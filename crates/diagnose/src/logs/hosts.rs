@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, net::IpAddr};
 
-use rootrank_facts::{Says, Source};
+use rootrank_facts::{Arrange, Says, Source};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
@@ -64,7 +64,7 @@ impl Hosts {
             named.extend(host.map(|host| (part, host)));
             with_serial.extend(part.stream.who.serial.is_some().then_some(*part));
         }
-        named.sort_by_key(|(part, _)| part.folder);
+        named.arrange_by_key(|(part, _)| part.folder);
         let mut folders = vec![None; logs.all.len()];
         let is_annex = annexes::find(logs, &with_serial);
         let mut strays = Vec::new();
@@ -89,8 +89,8 @@ impl Hosts {
         }
         let of_file = |hosts: &Self, part: &Part| {
             let (folder, has_job_wide_console) = folders[part.folder as usize].unwrap_or((None, false));
-            let is_elsewhere = has_job_wide_console && part.log.source != Source::Library;
-            hosts.named_in_path(&part.log.path, part.log.source).or(folder.filter(|_| !is_elsewhere))
+            let is_elsewhere = has_job_wide_console && part.source != Source::Library;
+            hosts.named_in_path(&part.log.path, part.source).or(folder.filter(|_| !is_elsewhere))
         };
         for parts in logs.parts.chunk_by(|a, b| a.file == b.file) {
             let default = of_file(&hosts, &parts[0]).map(|host| host as u32);
@@ -140,7 +140,7 @@ impl Hosts {
 
     fn read_names(&mut self, part: Part) -> Option<usize> {
         let who = &part.stream.who;
-        let kind = |name| match part.log.source {
+        let kind = |name| match part.source {
             _ if is_address(name) => Kind::Address,
             Source::Kernel => Kind::Machine,
             _ if part.stream.of_host => Kind::Machine,
@@ -168,12 +168,12 @@ impl Hosts {
             let has_several = hosts.any(|host| Some(host) != first);
             (has_several, first.filter(|_| !has_several))
         };
-        let library = distinct(&|part| part.log.source == Source::Library && part.stream.speaks);
+        let library = distinct(&|part| part.source == Source::Library && part.stream.speaks);
         let console = distinct(&|part| {
-            part.log.source == Source::Console && (part.stream.speaks || part.stream.who.host.is_some())
+            part.source == Source::Console && (part.stream.speaks || part.stream.who.host.is_some())
         });
-        let kernel = distinct(&|part| part.log.source == Source::Kernel);
-        let inference = distinct(&|part| part.log.source == Source::Inference);
+        let kernel = distinct(&|part| part.source == Source::Kernel);
+        let inference = distinct(&|part| part.source == Source::Inference);
         if library.0 {
             return (None, true);
         }
@@ -255,7 +255,7 @@ impl Hosts {
         self.leaders = (0..self.names.len()).map(|item| self.sets.find(item)).collect();
         for names in &mut self.names {
             names.retain(|known| !known.1.is_empty());
-            names.sort_by(|a, b| (a.0, a.1.len(), &a.1).cmp(&(b.0, b.1.len(), &b.1)));
+            names.arrange_by(|a, b| (a.0, a.1.len(), &a.1).cmp(&(b.0, b.1.len(), &b.1)));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, cmp::Ordering};
 
-use rootrank_facts::{Digest, Fact, Fault, Join, Line, Log, Quote, Says, Stream, Time};
+use rootrank_facts::{Arrange, Digest, Fact, Fault, Join, Line, Log, Quote, Says, Source, Stream, Time};
 use rootrank_rules::{Catalog, Rule};
 use rustc_hash::FxHashMap;
 
@@ -57,6 +57,11 @@ pub struct Part<'d> {
     pub file: u32,
     pub folder: u32,
     pub kinds: Kinds,
+    /// These are at hand, since every stage asks, and in a large job the log and the stream are in no cache.
+    pub source: Source,
+    /// Its log has other streams.
+    pub has_company: bool,
+    is_of_host: bool,
 }
 
 /// A fact where it was found.
@@ -72,7 +77,7 @@ pub struct Seen<'d> {
 impl<'d> Logs<'d> {
     pub fn new(digest: &'d Digest, catalog: &'d Catalog, selection: Selection) -> Self {
         let mut all: Vec<_> = digest.logs.iter().collect();
-        all.sort_by_key(|log| (&log.path, &log.node, &log.folder, log.bytes));
+        all.arrange_by_key(|log| (&log.path, &log.node, &log.folder, log.bytes));
         all.dedup_by(|a, b| {
             a.path == b.path && a.node == b.node && a.streams == b.streams && a.measures == b.measures
         });
@@ -108,6 +113,7 @@ impl<'d> Logs<'d> {
 
     fn index(&mut self) {
         let mut numbers = FxHashMap::default();
+        self.parts.reserve_exact(self.all.iter().map(|log| log.streams.len()).sum());
         let (mut latest_of_job, mut latest_of_machine) = (None, None);
         for (file, &log) in (0..).zip(&self.all) {
             let next = numbers.len() as u32;
@@ -119,7 +125,17 @@ impl<'d> Logs<'d> {
             for stream in &log.streams {
                 *latest = stream.last.filter(|time| time.has_year()).max(*latest);
                 let kinds = stream.facts.iter().map(|fact| Kinds::of(&fact.says)).collect();
-                let part = Part { log, stream, position: self.parts.len() as u32, file, folder, kinds };
+                let part = Part {
+                    log,
+                    stream,
+                    position: self.parts.len() as u32,
+                    file,
+                    folder,
+                    kinds,
+                    source: log.source,
+                    has_company: log.streams.len() > 1,
+                    is_of_host: !of_job || stream.of_host,
+                };
                 self.parts.push(part);
                 self.of_machines.extend(part.is_of_host().then_some(part));
             }
@@ -178,7 +194,7 @@ impl<'d> Logs<'d> {
 impl<'d> Part<'d> {
     /// Its lines are a host's, a card's or a switch's, and no job's.
     pub fn is_of_host(&self) -> bool {
-        !self.log.source.belongs_to_job() || self.stream.of_host
+        self.is_of_host
     }
 
     pub fn holds(&self, fact: &Fact) -> bool {

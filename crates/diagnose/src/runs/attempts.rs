@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use rootrank_facts::{Role, Says, Source, Text, Time};
+use rootrank_facts::{Arrange, Role, Says, Source, Text, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
@@ -157,7 +157,7 @@ pub fn split<'d>(logs: &Logs<'d>, hosts: &Hosts) -> Vec<Run<'d>> {
         .collect();
     runs.iter_mut().for_each(|run| run.parts.sort_by_key(|part| part.position));
     // Where times are missing or equal, the order within files decides.
-    runs.sort_by_key(|run| {
+    runs.arrange_by_key(|run| {
         (
             !run.superseded,
             run.first,
@@ -175,7 +175,7 @@ pub fn split<'d>(logs: &Logs<'d>, hosts: &Hosts) -> Vec<Run<'d>> {
 /// The last run of each instance of an inference service, by name.
 pub fn last_of_instances<'d>(runs: &[Run<'d>]) -> BTreeMap<&'d str, usize> {
     let mut order: Vec<_> = (0..runs.len()).collect();
-    order.sort_by_key(|&index| runs[index].has_ranks || runs[index].error.is_some());
+    order.arrange_by_key(|&index| runs[index].has_ranks || runs[index].error.is_some());
     order.into_iter().filter_map(|index| Some((runs[index].instance?, index))).collect()
 }
 
@@ -191,7 +191,7 @@ fn describe<'d>(units: Vec<Unit<'d>>, logs: &Logs<'d>, hosts: &Hosts) -> Run<'d>
     let largest = run
         .parts
         .iter()
-        .filter(|part| part.stream.who.address.is_some() || part.log.source == Source::Console)
+        .filter(|part| part.stream.who.address.is_some() || part.source == Source::Console)
         .flat_map(Part::joins)
         .map(|join| join.size)
         .max();
@@ -202,8 +202,8 @@ fn describe<'d>(units: Vec<Unit<'d>>, logs: &Logs<'d>, hosts: &Hosts) -> Run<'d>
         run.last = run.last.max(logs.dated(stream.last));
         run.hosts.extend(hosts.of(*part).filter(|&host| hosts.is_revealed(host)));
         run.folders.insert(part.folder);
-        run.has_library_logs |= part.log.source != Source::Console;
-        run.has_console |= part.log.source == Source::Console && stream.speaks && part.log.lines > 0;
+        run.has_library_logs |= part.source != Source::Console;
+        run.has_console |= part.source == Source::Console && stream.speaks && part.log.lines > 0;
         run.pids.extend(who.pid);
         run.highest_rank = run.highest_rank.max(who.rank.or(who.task));
         run.has_ranks |= who.rank.or(who.likely_rank).or(who.task).is_some();
@@ -237,7 +237,7 @@ fn describe<'d>(units: Vec<Unit<'d>>, logs: &Logs<'d>, hosts: &Hosts) -> Run<'d>
                 }
                 Says::JobId(id) => {
                     // The task of an array has a plain number too, which Slurm's messages give.
-                    let is_named = part.log.source == Source::Console && part.log.path.contains('_');
+                    let is_named = part.source == Source::Console && part.log.path.contains('_');
                     let task = is_named.then(|| job_ids::job_id(part.log)).flatten();
                     let id = task.filter(|task| task.contains('_')).unwrap_or(id);
                     run.job_id = Some(id);
@@ -263,7 +263,7 @@ fn describe<'d>(units: Vec<Unit<'d>>, logs: &Logs<'d>, hosts: &Hosts) -> Run<'d>
 
 /// Each run, largest first, joins the nearest in time that it does not contradict.
 fn gather<'d>(mut runs: Vec<Run<'d>>, reach: impl Fn(&Run, &Run) -> f64) -> Vec<Run<'d>> {
-    runs.sort_by_key(|run| {
+    runs.arrange_by_key(|run| {
         (run.first.is_none(), Reverse(run.claims.len().ilog2()), run.superseded, Reverse(run.last))
     });
     let mut gathered: Vec<Run> = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use rootrank_facts::{Log, Role, Says, Source, Time, paths};
+use rootrank_facts::{Arrange, Log, Role, Says, Source, Time, paths};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{attempts::NEAR, units::hash};
@@ -35,7 +35,7 @@ pub fn untied<'d>(logs: &Logs<'d>, hosts: &Hosts, parts: &[Part<'d>]) -> Option<
         .for_each(|(log, &folder)| is_of_node[folder as usize] |= log.node.is_some());
     files.tie(|part| is_of_node[part.folder as usize].then_some(part.folder));
     files.apart()?;
-    files.tie(|part| (logs.is_one_job && part.log.source == Source::Console).then_some(()));
+    files.tie(|part| (logs.is_one_job && part.source == Source::Console).then_some(()));
     files.tie_by_name();
     files.apart()?;
     // The writers of a log platform's export are logs of their own.
@@ -84,7 +84,7 @@ fn name_pattern(log: &Log) -> (u64, &str) {
     let name = paths::base_name(&log.path);
     let (stem, extension) = name.split_once('.').unwrap_or((name, ""));
     let letters = stem.bytes().filter(u8::is_ascii_alphabetic);
-    let depth = log.path.matches(paths::SEPARATORS).count();
+    let depth = log.path.bytes().filter(|&byte| paths::SEPARATORS.contains(&byte.into())).count();
     (letters.fold(hash((log.source, depth)), |sum, letter| hash((sum, letter))), extension)
 }
 
@@ -128,7 +128,7 @@ impl<'d> Files<'_, 'd> {
             Some((self.all[file].iter().filter_map(|part| logs.dated(part.stream.last)).max()?, file))
         };
         let mut ends: Vec<_> = self.telling.iter().filter_map(end).collect();
-        ends.sort_unstable();
+        ends.arrange();
         for pair in ends.windows(2).filter(|pair| pair[1].0.since(pair[0].0) < SAME_ENDING) {
             self.sets.join(pair[0].1, pair[1].1);
         }
@@ -183,7 +183,7 @@ impl<'d> Files<'_, 'd> {
                 Some((place(part)?, logs.dated(part.stream.first)?, logs.dated(part.stream.last)?, file))
             }));
         }
-        spans.sort_unstable();
+        spans.arrange();
         for spans in spans.chunk_by(|a, b| a.0 == b.0) {
             let (_, _, mut end, mut previous) = spans[0];
             for &(_, first, last, file) in spans {

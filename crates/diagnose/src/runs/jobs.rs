@@ -1,6 +1,6 @@
 //! Which runs are attempts of one job, which are the launches of one script, and which are separate jobs.
 
-use rootrank_facts::{Beginning, Status, Tally};
+use rootrank_facts::{Arrange, Beginning, Status, Tally};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::attempts::Run;
@@ -122,7 +122,7 @@ fn launches(runs: &[Run]) -> FxHashMap<usize, Vec<usize>> {
         begun.collect::<Vec<_>>()
     });
     let sweeps = grouped(in_files).into_iter().filter_map(|(_, mut all)| {
-        all.sort_by_key(|launch| launch.0);
+        all.arrange_by_key(|launch| launch.0);
         // Runs whose libraries write to the same folders are attempts, with or without their console.
         let last = Some(all.last()?.2).filter(|&last| !runs[last].has_library_logs)?;
         // The scheduler begins its file afresh for each job, so what comes again in it is the script's doing.

@@ -5,7 +5,7 @@ use std::{
     hash::{BuildHasher, Hash},
 };
 
-use rootrank_facts::{Join, Source};
+use rootrank_facts::{Arrange, Join, Source};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{
@@ -55,7 +55,7 @@ pub fn all<'d>(logs: &Logs<'d>) -> Vec<Unit<'d>> {
         })
         .collect();
     for (process, mut parts) in grouped(own.into_iter().map(|(key, part)| (key, *part))) {
-        parts.sort_by_key(|part| part.stream.first);
+        parts.arrange_by_key(|part| part.stream.first);
         for life in 0.. {
             let later = parts.split_off(length_of_first_life(&parts));
             units.push(Unit {

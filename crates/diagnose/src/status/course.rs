@@ -1,6 +1,6 @@
 //! How far a run's work got: in each file, and for each process that has logs of its own.
 
-use rootrank_facts::{Counter, Outline, Says, Source, Time, Unit};
+use rootrank_facts::{Arrange, Counter, Outline, Says, Source, Time, Unit};
 use rootrank_rules::Classes;
 use rustc_hash::FxHashMap;
 
@@ -130,7 +130,7 @@ impl<'d> Course<'d> {
     pub(super) fn of_work(logs: &Logs<'d>, parts: &[Part<'d>]) -> Self {
         let (mut course, mut last_timed) = (Self::default(), None);
         for &part in parts.iter().filter(|part| !part.is_of_host()) {
-            if part.log.source == Source::Library {
+            if part.source == Source::Library {
                 course.read_life(logs, part);
                 continue;
             }
@@ -164,7 +164,7 @@ impl<'d> Course<'d> {
         let paced = parts.iter().max_by_key(|part| part.stream.pace.len());
         let mut seconds: Vec<_> =
             paced.into_iter().flat_map(|part| &part.stream.pace).map(|pace| pace.seconds).collect();
-        seconds.sort_by(f32::total_cmp);
+        seconds.arrange_by(f32::total_cmp);
         let stride = course.progress.map_or(1, |count| count.history.stride.max(1));
         course.interval = seconds.get(seconds.len() / 2).map(|&seconds| f64::from(seconds) * stride as f64);
         course

@@ -38,7 +38,8 @@ fn stated<'d>(seen: Seen<'d>, file: &File, is_open: bool) -> Option<End<'d>> {
     let later_work = file.latest.filter(|count| count.seen.fact.line > seen.fact.line);
     // A script has no logger, so these are the words of a program that stopped early.
     let is_logged = || Classes::of(seen.text().as_bytes()).has(Classes::INFO);
-    let is_last = later_work.is_none() && after < AFTER_WORDS && (!is_open || is_logged()) && !seen.log.cut;
+    let is_last =
+        || later_work.is_none() && after < AFTER_WORDS && (!is_open || is_logged()) && !seen.log.cut;
     // An evaluation may follow the training.
     let goes_on =
         later_work.is_some_and(|count| count.is_open() || (!count.is_at_total() && after >= 2 * AFTER_WORDS));
@@ -48,10 +49,10 @@ fn stated<'d>(seen: Seen<'d>, file: &File, is_open: bool) -> Option<End<'d>> {
         Says::Closed(Closing::Scheduler) => (EndKind::Record, false),
         Says::Closed(Closing::Program) if !goes_on && after < AFTER_PROGRAM => (EndKind::Summary, true),
         Says::Closed(Closing::Shutdown) if later_work.is_none() => (EndKind::Summary, false),
-        Says::Closed(Closing::Summary) if is_last => (EndKind::Summary, false),
+        Says::Closed(Closing::Summary) if is_last() => (EndKind::Summary, false),
         // It may be the shell's keyword, in a script that was printed.
         Says::Closed(Closing::Script) if seen.text().trim() == "done" && after > 0 => return None,
-        Says::Closed(Closing::Script) if is_last => (EndKind::Script, false),
+        Says::Closed(Closing::Script) if is_last() => (EndKind::Script, false),
         _ => return None,
     };
     Some(End { kind, seen, is_programs, is_shutdown: *seen.says() == Says::Closed(Closing::Shutdown) })

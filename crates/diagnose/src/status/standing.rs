@@ -55,7 +55,7 @@ impl<'d> Course<'d> {
     pub fn new(logs: &Logs<'d>, parts: &[Part<'d>]) -> Self {
         let mut course = Self::of_work(logs, parts);
         course.end = ends::find(&course, logs, parts);
-        for &part in parts.iter().filter(|part| part.log.source != Source::Library && !part.is_of_host()) {
+        for &part in parts.iter().filter(|part| part.source != Source::Library && !part.is_of_host()) {
             for trouble in trouble::all(logs, part).filter(|trouble| trouble.gravity >= Gravity::Known) {
                 course.has_more_than_warnings |= !is_warned_of_peer(&trouble);
                 if trouble.exit().is_some_and(|exit| exit.stopped && exit.signal.is_none()) {

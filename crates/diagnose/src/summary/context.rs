@@ -1,6 +1,6 @@
 //! What to read beside the cause's own lines: the errors around it, the run's other errors, and its last words.
 
-use rootrank_facts::{About, Category, Message, Quote, Role, Says, Severity, Source};
+use rootrank_facts::{About, Arrange, Category, Message, Quote, Role, Says, Severity, Source};
 use rootrank_rules::Rule;
 
 use crate::{
@@ -124,7 +124,7 @@ fn errors_before<'d>(
         .chain(launchers)
         .flat_map(|process| job.errors_of(process, Kinds::MESSAGE | Kinds::FAULT | Kinds::ERROR));
     let mut errors: Vec<_> = facts.filter(|seen| is_just_before(seen) && is_error(evidence, seen)).collect();
-    errors.sort_by_key(|seen| (seen.kind == Kinds::ERROR, seen.time(), seen.fact.line));
+    errors.arrange_by_key(|seen| (seen.kind == Kinds::ERROR, seen.time(), seen.fact.line));
     errors.dedup_by_key(|seen| seen.fact.line);
     errors.truncate(2);
     errors
@@ -143,7 +143,7 @@ fn other_errors<'d>(evidence: &Evidence<'_, 'd>, seed: &Observation<'d>, says_li
         |error: &&Observation| error.kind >= Kind::Abort && !says_little && !error.seen.precedes(&seed.seen);
     let mut errors: Vec<_> =
         heads.chain(own).filter(|error| error.kind <= limit && is_other(error) && !is_relay(error)).collect();
-    errors.sort_by_key(|error| (error.kind >= Kind::Notice, error.kind));
+    errors.arrange_by_key(|error| (error.kind >= Kind::Notice, error.kind));
     errors.iter().take(3).map(|error| error.seen).collect()
 }
 
@@ -163,13 +163,13 @@ fn last_errors<'d>(evidence: &Evidence<'_, 'd>) -> Vec<Seen<'d>> {
         .take(1024)
         .collect();
     last.retain(|seen| seen.output_after() < LAST_LINES);
-    last.sort_by_key(|seen| (seen.output_after(), seen.fact.line));
+    last.arrange_by_key(|seen| (seen.output_after(), seen.fact.line));
     last.truncate(2);
     last
 }
 
 fn consoles<'a, 'd>(job: &'a Job<'_, 'd>, process: usize) -> impl Iterator<Item = &'a Part<'d>> {
-    job.processes[process].parts.iter().filter(|part| part.log.source == Source::Console)
+    job.processes[process].parts.iter().filter(|part| part.source == Source::Console)
 }
 
 /// The latest first.

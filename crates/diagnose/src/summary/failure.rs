@@ -1,6 +1,8 @@
 //! The lines that tell the cause: the message, the user's frame, and what was printed around them.
 
-use rootrank_facts::{Fact, Failure, Line, Location, Log, Message, Quote, RankSet, Reach, Says, SourceFrame};
+use rootrank_facts::{
+    Arrange, Fact, Failure, Line, Location, Log, Message, Quote, RankSet, Reach, Says, SourceFrame,
+};
 
 use super::{context, victims};
 use crate::{
@@ -44,7 +46,7 @@ pub fn describe<'d>(evidence: &Evidence<'_, 'd>, judgement: &Judgement<'d>) -> F
     // An inferred cause is shown by its lines in their own order: the root's first.
     if !seed.kind.is_inferred() || failure.location.is_some() {
         let first_file = seed.seen.log.path.clone();
-        failure.lines.sort_by_key(|quote| (quote.file != first_file, quote.file.clone(), quote.line));
+        failure.lines.arrange_by_key(|quote| (quote.file != first_file, quote.file.clone(), quote.line));
     }
     failure.time = failure.time.or_else(|| evidence.histories[root?].exit?.0.time());
     failure.also = context::lines(evidence, seed, root);
@@ -73,7 +75,7 @@ pub fn describe<'d>(evidence: &Evidence<'_, 'd>, judgement: &Judgement<'d>) -> F
         })
     });
     failure.also.truncate(MAX_ALSO);
-    failure.also.sort_by(|a, b| {
+    failure.also.arrange_by(|a, b| {
         (a.file != seed.seen.log.path, &a.file, a.line).cmp(&(b.file != seed.seen.log.path, &b.file, b.line))
     });
     failure

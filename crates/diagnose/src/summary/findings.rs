@@ -1,6 +1,6 @@
 //! Every rule that matched, whatever its part in the verdict.
 
-use rootrank_facts::Finding;
+use rootrank_facts::{Arrange, Finding};
 use rootrank_rules::Rule;
 use rustc_hash::FxHashMap;
 
@@ -82,6 +82,6 @@ pub fn all<'d>(job: &Job<'_, 'd>, incidents: &Incidents<'d>) -> Vec<Finding> {
         }
     }
     let mut findings: Vec<_> = by_rule.into_values().map(|matches| matches.describe(job)).collect();
-    findings.sort_by(|a, b| (a.unrelated, a.role, &a.id).cmp(&(b.unrelated, b.role, &b.id)));
+    findings.arrange_by(|a, b| (a.unrelated, a.role, &a.id).cmp(&(b.unrelated, b.role, &b.id)));
     findings
 }

@@ -1,7 +1,7 @@
 //! Who and what the job consists of, for `show` and the page, and how much of it was read.
 
 use rootrank_facts::{
-    self as facts, Coverage, Digest, GroupInfo, Host, Line, Part, Quote, Says, SettingValues,
+    self as facts, Arrange, Coverage, Digest, GroupInfo, Host, Line, Part, Quote, Says, SettingValues,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -106,7 +106,7 @@ fn add_crowd(job: &Job, facts::Job { hosts, processes, .. }: &mut facts::Job) {
         let ranks = ranks.iter().filter(|rank| left.remove(rank));
         processes.extend(ranks.map(|rank| facts::Process { host, ..facts::Process::new(rank, part) }));
     }
-    processes.sort_unstable_by_key(|process| (process.rank.unwrap_or(u32::MAX), process.pid));
+    processes.arrange_by_key(|process| (process.rank.unwrap_or(u32::MAX), process.pid));
 }
 
 fn node_list(says: &Says) -> Option<String> {
@@ -183,7 +183,7 @@ fn versions(job: &Job) -> Vec<(String, String)> {
 
 pub fn coverage(digest: &Digest, logs: &Logs, job: &Job) -> Coverage {
     let mut skipped = digest.skipped.clone();
-    skipped.sort();
+    skipped.arrange();
     skipped.dedup();
     Coverage {
         files: logs.all.chunk_by(|a, b| a.path == b.path && !b.origins.is_empty()).count(),

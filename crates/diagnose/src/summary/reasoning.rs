@@ -1,6 +1,6 @@
 //! How the verdict was reached, for `show reasoning`.
 
-use rootrank_facts::{Claim, Observed, Reasoning, Weighed};
+use rootrank_facts::{Arrange, Claim, Observed, Reasoning, Weighed};
 
 use crate::{
     identity::{Job, Key, Target},
@@ -21,7 +21,7 @@ pub fn describe(job: &Job, parts: &[Part], judgement: Option<&Judgement>) -> Rea
         file: parts[claim.stream].log.path.clone(),
     });
     let mut claims: Vec<_> = claims.filter(|claim| claim.who != Default::default()).collect();
-    claims.sort_by(|a, b| {
+    claims.arrange_by(|a, b| {
         (a.who.rank.is_none(), a.who.rank, &a.who.host, a.who.pid).cmp(&(
             b.who.rank.is_none(),
             b.who.rank,

@@ -1,6 +1,6 @@
 //! The settings that the logs show, and the setting rules that they break.
 
-use rootrank_facts::{Cause, Confidence, Finding, Says, Setting, SettingValue, SettingValues};
+use rootrank_facts::{Arrange, Cause, Confidence, Finding, Says, Setting, SettingValue, SettingValues};
 use rootrank_rules::Rule;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -41,7 +41,7 @@ impl<'d> Settings<'d> {
             SettingValues { name: (*name).into(), values: values.into_iter().map(value).collect() }
         };
         let mut settings: Vec<_> = self.0.iter().map(describe).collect();
-        settings.sort_by(|a, b| a.name.cmp(&b.name));
+        settings.arrange_by(|a, b| a.name.cmp(&b.name));
         settings
     }
 
@@ -51,7 +51,7 @@ impl<'d> Settings<'d> {
             .facts(Kinds::STACK)
             .filter_map(|(_, seen)| if let Says::Stack(stack) = seen.says() { Some(stack) } else { None });
         let frames: FxHashSet<_> =
-            stacks.flat_map(|stack| stack.frames.iter().chain(&stack.modules)).collect();
+            stacks.flat_map(|stack| stack.frames.iter().chain(&*stack.modules)).collect();
         let lead = |rule: &Rule| {
             let check = rule.setting.as_ref().filter(|_| !job.catalog.is_muted(rule))?;
             let values = by_name.get(check.name.as_str())?;

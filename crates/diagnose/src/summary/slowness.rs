@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, mem::discriminant};
 
 use rootrank_facts::{
-    Action, ActionKind, Confidence, Log, Measure, Measured, Party, Reason, Root, SlowKind, Slowdown, Status,
-    Verdict,
+    Action, ActionKind, Arrange, Confidence, Log, Measure, Measured, Party, Reason, Root, SlowKind, Slowdown,
+    Status, Verdict,
     paths::{SEPARATORS, base_name, parent},
 };
 use rootrank_slow::{Limits, Subject};
@@ -38,10 +38,9 @@ pub fn add(job: &Job, parts: &[Part], verdict: &mut Verdict) {
     let is_slight = |slowdown: &Slowdown| {
         slowdown.lost.is_some_and(|lost| lost.seconds < most * SLIGHT) && !is_of_hardware(job, slowdown)
     };
-    found.sort_by_key(is_slight);
+    found.arrange_by_key(is_slight);
     let weighty = &found[..found.partition_point(|slowdown| !is_slight(slowdown))];
-    let has_job_logs =
-        parts.iter().any(|part| part.log.source.belongs_to_job() && part.kinds.tell_of_conduct());
+    let has_job_logs = parts.iter().any(|part| part.source.belongs_to_job() && part.kinds.tell_of_conduct());
     let is_uneven = |slowdown: &Slowdown| {
         slowdown.kind == SlowKind::SlowerSteps && slowdown.lost.is_some_and(|lost| lost.share < UNEVEN)
     };
@@ -122,7 +121,7 @@ fn explain(job: &Job, subjects: &[Subject], found: &[Slowdown], verdict: &mut Ve
     let mut by_kind: BTreeMap<SlowKind, Vec<&Slowdown>> = BTreeMap::new();
     found.iter().for_each(|slowdown| by_kind.entry(slowdown.kind).or_default().push(slowdown));
     let mut kinds: Vec<_> = by_kind.into_iter().collect();
-    kinds.sort_by_key(|(kind, _)| found.iter().position(|slowdown| slowdown.kind == *kind));
+    kinds.arrange_by_key(|(kind, _)| found.iter().position(|slowdown| slowdown.kind == *kind));
 
     let mut blamed: Vec<&Slowdown> = Vec::new();
     for (kind, alike) in &kinds {
@@ -191,7 +190,7 @@ fn action(job: &Job, blamed: &[&Slowdown]) -> Action {
     };
     let mut hosts: Vec<_> =
         costly.iter().filter_map(|slowdown| scheduler_name(slowdown.who[0].host.as_ref()?)).collect();
-    hosts.sort();
+    hosts.arrange();
     hosts.dedup();
     Action { kind: if costly.is_empty() { ActionKind::Investigate } else { ActionKind::Exclude }, hosts }
 }

@@ -1,6 +1,6 @@
 //! When no rule fits: what the root printed that its peers, or a good run, did not. These are leads.
 
-use rootrank_facts::{Digest, Quote, Stream};
+use rootrank_facts::{Arrange, Digest, Quote, Stream};
 use rustc_hash::FxHashSet;
 
 use crate::{
@@ -42,7 +42,7 @@ pub fn lines(evidence: &Evidence, roots: &FxHashSet<usize>, baseline: Option<&Di
             }
         }
     }
-    found.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+    found.arrange_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
     found.dedup();
     found.split_off(found.len().saturating_sub(MAX_LINES))
 }

@@ -1,6 +1,6 @@
 //! Folds the victims into rank ranges: by what they reported, and by their distance from the root.
 
-use rootrank_facts::{Hop, RankSet, Victims};
+use rootrank_facts::{Arrange, Hop, RankSet, Victims};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
@@ -115,7 +115,7 @@ pub fn chain(job: &Job, roots: &FxHashSet<usize>) -> (Vec<Hop>, NextOnPath) {
     let mut on_peer: FxHashMap<_, _> = grouped(on_peers).into_iter().collect();
     let (mut reached, mut next_on_path) = (roots.clone(), FxHashMap::default());
     let mut front: Vec<_> = roots.iter().copied().collect();
-    front.sort_unstable();
+    front.arrange();
     let mut hops: Vec<(Vec<usize>, Vec<usize>)> = Vec::new();
     loop {
         let (mut next, mut awaited) = (Vec::new(), Vec::new());

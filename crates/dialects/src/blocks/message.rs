@@ -31,7 +31,6 @@ pub fn continue_last(cx: &mut Context) -> Option<Severity> {
         || kind.classes.has(Classes::TEARDOWN | Classes::NOISE)
         || matches!(kind.severity, Some(Severity::Info | Severity::Death))
         || kind.closing.is_some();
-    let next = Line { number: cx.number, text: text::quote(cx.text, cx.focus) };
     let (is_understood, frame) = (cx.understood, frame_of(cx.body));
     let is_near = stream_goes_on && cx.number - line <= CONTINUES_WITHIN;
     let Some(message) = cx.streams.open[stream].errors.at_line(line).filter(|_| is_near) else {
@@ -62,7 +61,7 @@ pub fn continue_last(cx: &mut Context) -> Option<Severity> {
     }
     if cx.body.contains(char::is_alphabetic) {
         message.hint = message.hint.or(kind.classes.hint().filter(|_| is_next));
-        message.after.push(next);
+        message.after.push(Line { number: cx.number, text: text::quote(cx.text, cx.focus) });
     }
     message.exception.as_ref().map(|_| message.severity).filter(|_| !kind.is_trouble())
 }
@@ -86,7 +85,7 @@ pub fn read(cx: &mut Context, hits: &[Hit]) {
         Severity::Fatal => cx.runs.ended(cx.number),
         _ => {}
     }
-    if rootrank_rules::find(cx.body.as_bytes(), b": error: ").is_some() {
+    if text::find(cx.body.as_bytes(), b": error: ").is_some() {
         cx.open().errors.excuse_usage();
     }
     let about = about(cx.kind.classes);
@@ -165,10 +164,13 @@ pub fn move_to(cx: &mut Context, stream: usize) {
 
 /// `Error on rank 3 (pid 4711, host n1)`, or `Rank 3: error`. Elsewhere in a line, a rank may be a peer's or a tensor's.
 fn name_writer(cx: &mut Context) -> Option<()> {
-    if cx.is_identified() || cx.label.outer.identity().task.is_some() {
+    if cx.is_identified() || cx.label.outer.task.is_some() {
         return None;
     }
     let lower = cx.text[..cx.text.floor_char_boundary(200)].to_ascii_lowercase();
+    if !["rank", "proc", "pe"].iter().any(|word| text::holds(&lower, word)) {
+        return None;
+    }
     let rank = regex!(
         r"(?:^\W*|[\]:] \W?|(?:error|fatal|failed|abort\w*)\W* (?:on|in|from|at|by) (?:mpi )?)(?:rank|proc|processor|pe)[ #:=_]*(\d+)\b"
     );
@@ -184,7 +186,7 @@ fn name_writer(cx: &mut Context) -> Option<()> {
 
 /// The card that an error names: `GPU 3 has`, `device_id=3`, `on device 3`.
 pub fn card(line: &str) -> Option<u32> {
-    if !["GPU ", "NPU ", "evice"].iter().any(|word| line.contains(word)) {
+    if !["GPU ", "NPU ", "evice"].iter().any(|word| text::holds(line, word)) {
         return None;
     }
     let found =

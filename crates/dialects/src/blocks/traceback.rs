@@ -126,7 +126,8 @@ pub fn read_frame(cx: &mut Context) {
         cx.memory.last_frame = Some((cx.speaker, cx.number));
         cx.memory.block_until = cx.memory.block_until.max(cx.number + FRAME_LINES);
         cx.is_boilerplate = true;
-    } else if (cx.body.starts_with("    ") && !cx.body.contains("[FUNC:")) || cx.body.starts_with(['│', '╰'])
+    } else if (cx.body.starts_with("    ") && !text::holds(cx.body, "[FUNC:"))
+        || cx.body.starts_with(['│', '╰'])
     {
         let line = shown(cx);
         let last =
@@ -158,7 +159,7 @@ fn add_frame(traceback: &mut Traceback, frame: SourceFrame) {
 fn frame(body: &str) -> Option<SourceFrame> {
     let (file, line, function) = match text::after(body, "File \"") {
         Some(rest) => {
-            let (file, rest) = rest.split_once("\", line ")?;
+            let (file, rest) = text::split_once(rest, "\", line ")?;
             (file.to_owned(), text::leading(rest)?, text::after(rest, ", in ").unwrap_or_default())
         }
         None => {
@@ -256,7 +257,7 @@ fn keep(cx: &mut Context, mut record: Message, classes: Classes, previous: Optio
 fn straight_after_frame<'a>(cx: &Context<'a, '_>) -> Option<(usize, &'a str)> {
     let (stream, _) =
         cx.memory.last_frame.filter(|&(_, line)| (1..=FRAME_LINES).contains(&(cx.number - line)))?;
-    if (stream != cx.speaker && cx.is_identified()) || cx.body.contains("    ") {
+    if (stream != cx.speaker && cx.is_identified()) || text::holds(cx.body, "    ") {
         return None;
     }
     let words = cx.body.split([' ', ']']).filter_map(|word| word.strip_suffix(':'));

@@ -37,7 +37,7 @@ fn error_line(cx: &mut Context) -> Option<()> {
     cx.speaker = cx.continued_message(1).unwrap_or(cx.speaker);
     let before = cx.speaker;
     enter(cx, text::number_after(cx.body, "(PID:")?);
-    if cx.text.contains("ERR99999") && text::index_after(cx.body, "Device:").is_none() {
+    if text::holds(cx.text, "ERR99999") && text::index_after(cx.body, "Device:").is_none() {
         // A launcher prints this too, after a traceback of its own.
         return None;
     }

@@ -41,7 +41,9 @@ fn heartbeat(cx: &mut Context) -> Option<()> {
 }
 
 fn cluster_exception(cx: &mut Context) -> Option<()> {
-    for event in cx.body.split("Cluster Exception Location[IP/ID]:[").skip(1) {
+    const START: &str = "Cluster Exception Location[IP/ID]:[";
+    let starts = std::iter::successors(text::after(cx.body, START), |rest| text::after(rest, START));
+    for event in starts.map(|rest| text::before(rest, START)) {
         let fields = Brackets::new(event);
         if let Some(of) = fields.get(&["ExceptionType"]).and_then(accusation) {
             let time = cx.time;
@@ -52,7 +54,8 @@ fn cluster_exception(cx: &mut Context) -> Option<()> {
         }
     }
     // The old wording lists both ends of the heartbeat, and does not say which fell silent; a live end clears itself.
-    let ends = cx.body.split("server:").skip(1).filter(|_| !cx.body.contains("Cluster Exception"));
+    let ends = text::after(cx.body, "server:").filter(|_| !text::holds(cx.body, "Cluster Exception"));
+    let ends = ends.into_iter().flat_map(|rest| rest.split("server:"));
     ends.filter_map(|end| end.split(',').next()).try_for_each(|end| accuse(cx, card(end), Accusation::Gone))
 }
 

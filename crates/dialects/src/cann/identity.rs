@@ -5,7 +5,7 @@ use rootrank_facts::{Beginning, Fact, Group, Identity, Join, Says};
 use crate::{
     line::operation::group,
     stream::context::{Context, Marker},
-    text::{Brackets, address},
+    text::{self, Brackets, address},
 };
 
 pub const MARKERS: &[Marker] = &[
@@ -23,7 +23,7 @@ pub const MARKERS: &[Marker] = &[
     ("hcom destroy complete", |cx| cx.say(Says::Left)),
     ("HcclCommResume:success", |cx| cx.say(Says::Resumed)),
     ("error log can be ignored", |cx| {
-        (!cx.body.contains("Process group work")).then(|| cx.say(Says::Resumed))?
+        (!text::holds(cx.body, "Process group work")).then(|| cx.say(Says::Resumed))?
     }),
     ("Mindio do repair operation ok", |cx| cx.say(Says::Resumed)),
 ];
@@ -155,6 +155,6 @@ fn local_rank(cx: &mut Context) -> Option<()> {
 fn listen(cx: &mut Context) -> Option<()> {
     let fields = Brackets::new(cx.body);
     let ports = fields.get(&["Listen on ip", "eid"]).and_then(address).into_iter().collect();
-    let is_card = !cx.body.contains("[Host");
+    let is_card = !text::holds(cx.body, "[Host");
     is_card.then(|| cx.learn(&Identity { device: fields.index(&["devPhyId"]), ports, ..Identity::default() }))
 }

@@ -23,7 +23,7 @@ const MAX_UNKNOWN_ERRORS: usize = 4;
 /// A record behind a launcher's prefix, or behind the path that grep puts first.
 pub fn embedded_record(cx: &mut Context) -> Option<Level> {
     let start = &cx.body.as_bytes()[..cx.body.len().min(300)];
-    let at = memchr::memchr_iter(b'[', start).find(|&at| record::parse(&start[at..]).is_some())?;
+    let at = text::places(start, *b"[").find(|&at| record::parse(&start[at..]).is_some())?;
     let (path, line) = cx.body.split_at(at);
     let (level, record) = (record::level(line.as_bytes())?.0, record::parse(line.as_bytes())?);
     let mut who = cx.label.identity();

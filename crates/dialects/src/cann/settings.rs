@@ -62,7 +62,7 @@ fn named(cx: &mut Context, (before, after): (&str, &str), default: bool) -> Opti
 /// `NAME is not set, default value is FALSE.`, `NAME is set to default value [1]` and their kin.
 fn in_other_words(cx: &mut Context) -> Option<()> {
     let body = cx.body;
-    let (before, rest) = body.split_once(" is ").filter(|_| !body.contains("by default ["))?;
+    let (before, rest) = text::split_once(body, " is ").filter(|_| !body.contains("by default ["))?;
     let is_name = |word: &&str| word.starts_with("HCCL_") || word.starts_with("PROFILING_");
     let before = before.trim_end_matches(" and GE profiling option");
     let name = before.rsplit([' ', ']']).next().filter(is_name)?;
@@ -126,8 +126,8 @@ fn atlas_350(cx: &mut Context) -> Option<()> {
         }
     }
     let name = text::word_after(cx.body, "Env config \"")?;
-    let is_default = cx.body.contains("is not set");
-    if earlier(cx, name).is_some() || !(is_default || cx.body.contains("is parsed")) {
+    let is_default = text::holds(cx.body, "is not set");
+    if earlier(cx, name).is_some() || !(is_default || text::holds(cx.body, "is parsed")) {
         return None;
     }
     report(cx, name, if is_default { "(default)" } else { "(set)" }, is_default)

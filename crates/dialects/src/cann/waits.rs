@@ -139,9 +139,9 @@ fn add_peer(wait: &mut Wait, peer: Option<Peer>) {
 }
 
 fn socket_timeout(cx: &mut Context) -> Option<()> {
-    if cx.body.contains("topo exchange") || cx.body.contains("[RankInfoDetect") {
+    if text::holds(cx.body, "topo exchange") || text::holds(cx.body, "[RankInfoDetect") {
         // An agent that times out here never reached the first member.
-        let peer = cx.body.contains("exchange agent").then(|| member(0));
+        let peer = text::holds(cx.body, "exchange agent").then(|| member(0));
         wait_at(cx, Stage::Creation, peer)
     } else {
         wait_at(cx, Stage::Link, None)
@@ -272,13 +272,8 @@ fn conflict(cx: &mut Context) -> Option<()> {
 fn task(cx: &mut Context) -> Option<()> {
     let (body, fields) = (cx.body, Brackets::new(cx.body));
     // The card's log writes `key:value,` where the host writes `key[value]`.
-    let plain = |key| {
-        if cx.text.contains("TaskException]") {
-            text::after(body, key)?.split([',', ']']).next()
-        } else {
-            None
-        }
-    };
+    let is_of_card = text::holds(cx.text, "TaskException]");
+    let plain = |key| if is_of_card { text::after(body, key)?.split([',', ']']).next() } else { None };
     let kind = fields.get(&["taskType"]).or_else(|| plain(" type:"));
     let far = fields.index(&["remote rank", "remoteRank"]).or_else(|| text::index(plain("remoteRank:")?));
     let group = fields.get(&["group"]).or_else(|| plain(" group:"));
@@ -311,8 +306,7 @@ fn task(cx: &mut Context) -> Option<()> {
     }
     if cx.memory.failed_copy == Some(cx.speaker) {
         let peer = Peer { group: group.map(Into::into), ..member(far?) };
-        return (!cx.text.contains("TaskException]"))
-            .then(|| cx.say(Says::Lost { peer: peer.into(), link: false }))?;
+        return (!is_of_card).then(|| cx.say(Says::Lost { peer: peer.into(), link: false }))?;
     }
     let since = fields.get(&["timeStamp"]).and_then(|stamp| clock::find(stamp.as_bytes()));
     let wait = recent(cx, Stage::Execution)?;

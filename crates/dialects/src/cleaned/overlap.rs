@@ -1,6 +1,6 @@
 //! A node's cleaned files repeat each other, and its digest repeats them all. Each line counts once.
 
-use rootrank_facts::{Digest, Join, Says};
+use rootrank_facts::{Arrange, Digest, Join, Says};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Kind, joins, node_of, restarts};
@@ -17,7 +17,7 @@ pub fn settle(digest: &mut Digest, digested: &[String]) {
 
     let mut cleaned: Vec<_> =
         digest.logs.iter_mut().filter_map(|log| Some((Kind::of(&log.path)?, log))).collect();
-    cleaned.sort_by_key(|(kind, _)| *kind);
+    cleaned.arrange_by_key(|(kind, _)| *kind);
     let mut quoted = FxHashMap::<_, FxHashSet<_>>::default();
     for (kind, log) in cleaned {
         let known = quoted.entry(log.folder.clone()).or_default();

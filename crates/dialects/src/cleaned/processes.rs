@@ -1,7 +1,8 @@
 //! `rc-parser.json`: who each process is, and whom it waited for.
 
 use rootrank_facts::{
-    Accusation, Fact, Fault, Group, Identity, Join, Peer, Says, Setting, Source, Stage, Stream, Time, Wait,
+    Accusation, Arrange, Fact, Fault, Group, Identity, Join, Peer, Says, Setting, Source, Stage, Stream,
+    Time, Wait,
 };
 use rustc_hash::FxHashSet;
 use serde_json::Value;
@@ -38,7 +39,7 @@ pub fn read(path: &str, file: &Value, scanner: &Scanner) -> Vec<Stream> {
         items(&process["error"]["timeout_error_events_list"]).for_each(|event| add_wait(&mut stream, event));
         add_errors(&mut stream, process);
         add_marks(&mut stream, process);
-        stream.facts.sort_by_key(|fact| fact.time);
+        stream.facts.arrange_by_key(|fact| fact.time);
         let bounds = ["start_train_time", "end_train_time"].map(|key| time(&process[key]));
         let times = || stream.facts.iter().map(|fact| fact.time).chain(bounds).flatten();
         (stream.first, stream.last) = (times().min(), times().max());
@@ -58,7 +59,7 @@ fn quoted_lines(process: &Value) -> String {
     let mut seen = FxHashSet::default();
     let mut lines: Vec<_> =
         shown.chain(events).filter_map(word).flat_map(str::lines).filter(|line| seen.insert(*line)).collect();
-    lines.sort_by_cached_key(|line| clock::find(line.as_bytes()));
+    lines.arrange_by_cached_key(|line| clock::find(line.as_bytes()));
     lines.join("\n") + "\n"
 }
 

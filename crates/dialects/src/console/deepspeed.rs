@@ -23,7 +23,7 @@ pub const MARKERS: &[Marker] = &[
     }),
     ("] Terminating process ", |cx| {
         let who = Identity { pid: text::number_after(cx.body, "Terminating process "), ..cx.outer() };
-        cx.body.contains(" via signal ").then(|| cx.written_by_launcher())?;
+        text::holds(cx.body, " via signal ").then(|| cx.written_by_launcher())?;
         cx.say_of(who, Says::Exited(Exit { stopped: true, ..Exit::default() }))
     }),
     ("ProcessExitedException: process ", spawned),

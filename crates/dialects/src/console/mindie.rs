@@ -1,6 +1,6 @@
 //! MindIE: which instance of the service a node or a worker belongs to, and each worker's rank and card.
 
-use rootrank_facts::{Identity, Says, Serving};
+use rootrank_facts::{Arrange, Identity, Says, Serving};
 use serde_json::Value;
 
 use crate::{
@@ -64,7 +64,7 @@ fn rank_table(cx: &mut Context) -> Option<()> {
         };
         let addresses = |key: &'static str| servers().filter_map(move |server| server[key].as_str());
         let mut containers: Vec<_> = addresses("container_ip").collect();
-        containers.sort_unstable();
+        containers.arrange();
         if !containers.is_empty() {
             let nodes = addresses("container_ip").chain(addresses("server_id")).map(Into::into).collect();
             cx.note(Says::Serves(Serving { name: containers.join("-"), nodes }.into()));

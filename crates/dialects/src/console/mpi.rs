@@ -24,7 +24,7 @@ pub const MARKERS: &[Marker] = &[
             .memory
             .mpi
             .source
-            .take_if(|(stream, _)| *stream == cx.speaker && !cx.body.contains("Fatal error"))?;
+            .take_if(|(stream, _)| *stream == cx.speaker && !text::holds(cx.body, "Fatal error"))?;
         mismatched(cx, source)
     }),
     ("libfabric:", libfabric),
@@ -148,7 +148,8 @@ fn mpich_error(cx: &mut Context) -> Option<()> {
     .captures(cx.body)?;
     let rank = text::index(head.get(1).or(head.get(3))?.as_str())?;
     // A Cray XC prints a slot's name here, which is not the node's.
-    let host = head.get(2).map(|host| host.as_str().to_owned()).filter(|_| cx.body.contains("MPICH ERROR"));
+    let host =
+        head.get(2).map(|host| host.as_str().to_owned()).filter(|_| text::holds(cx.body, "MPICH ERROR"));
     if let Some(id) =
         text::number_after::<u64>(cx.body, "[job id ").filter(|_| regex!(r"\[job id \d+\.").is_match(cx.body))
     {
@@ -188,7 +189,8 @@ pub fn failed_as_victim(cx: &mut Context, stream: usize) {
 
 /// Open MPI prints a text once, and counts the other processes that sent it.
 fn folded(cx: &mut Context) -> Option<()> {
-    let others = text::index(cx.body).filter(|_| cx.body.contains("abort") || cx.body.contains("fatal"))?;
+    let others =
+        text::index(cx.body).filter(|_| text::holds(cx.body, "abort") || text::holds(cx.body, "fatal"))?;
     let facts = cx.streams.open.iter_mut().flat_map(|open| open.stream.facts.iter_mut().rev().take(8));
     let faults =
         facts.filter_map(|fact| if let Says::Fault(fault) = &mut fact.says { Some(fault) } else { None });
@@ -290,6 +292,6 @@ fn task_table(cx: &mut Context) -> Option<()> {
 fn thread_level(cx: &mut Context) -> Option<()> {
     let levels = regex!(r"MPI_THREAD_(?:SINGLE|FUNNELED|SERIALIZED|MULTIPLE)");
     let provided = text::after(cx.body, "rovided").unwrap_or(cx.body);
-    let value = levels.find(provided).filter(|_| !cx.body.contains("requi"))?.as_str().into();
+    let value = levels.find(provided).filter(|_| !text::holds(cx.body, "requi"))?.as_str().into();
     cx.say(Says::Setting(Setting { name: "MPI_THREAD_LEVEL".into(), value, ..Setting::default() }.into()))
 }

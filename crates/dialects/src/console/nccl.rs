@@ -35,34 +35,35 @@ fn learn_address(cx: &mut Context, interface: &str) -> Option<()> {
         .next()
         .filter(|_| cx.label.pid.is_some())?;
     // Threads in the background print card 0 on every rank, but these lines come from the one that sets up.
-    let logical_device = cx.text.split("] NCCL INFO").next()?.rsplit('[').next().and_then(text::index);
+    let logical_device = text::before(cx.text, "] NCCL INFO").rsplit('[').next().and_then(text::index);
     cx.learn(&Identity { address: Some(address.into()), logical_device, ..Identity::default() });
     Some(())
 }
 
 fn communicator(cx: &mut Context) -> Option<()> {
     cx.label.pid?;
-    let words: Vec<_> = cx.body.split_ascii_whitespace().collect();
-    let field = |key| words.windows(2).find(|pair| pair[0] == key).map(|pair| pair[1]);
+    let body = cx.body;
+    let field = |key| text::after(body, key)?.split_ascii_whitespace().next();
     let index = |key| field(key).and_then(text::index);
-    let bus = field("busId").and_then(|hex| u64::from_str_radix(hex, 16).ok());
-    cx.open().stream.who.logical_device = index("cudaDev");
+    let bus = field(" busId ").filter(|_| cx.open().stream.who.bus.is_none());
+    let bus = bus.and_then(|hex| u64::from_str_radix(hex, 16).ok());
+    cx.open().stream.who.logical_device = index(" cudaDev ");
     cx.learn(&Identity {
-        device: index("nvmlDev"),
+        device: index(" nvmlDev "),
         bus: bus.map(|id| format!("{:04x}:{:02x}:{:02x}", id >> 20, id >> 12 & 0xff, id >> 4 & 0xff)),
         ..Identity::default()
     });
-    let id = field("commId").map(|id| id.trim_start_matches("0x").trim_start_matches('0').to_owned());
+    let id = field(" commId ").map(|id| id.trim_start_matches("0x").trim_start_matches('0').to_owned());
     // A split has no id of its own: nothing tells its members from those of its siblings.
-    if id.is_none() && field("parent").is_some() {
+    if id.is_none() && field(" parent ").is_some() {
         return None;
     }
     let completed = cx.time.filter(|_| cx.body.ends_with("COMPLETE"));
     let join = Join {
         group: Group { id, ..Group::default() },
         leader: None,
-        member: index("rank")?,
-        size: index("nranks")?,
+        member: index(" rank ")?,
+        size: index(" nranks ")?,
         completed,
     };
     let is_known = cx.open().stream.facts.iter().rev().take(8).any(|fact| {
@@ -80,7 +81,7 @@ fn setting(cx: &mut Context) -> Option<()> {
 }
 
 fn version(cx: &mut Context) -> Option<()> {
-    let component = if cx.body.contains("RCCL version") { "RCCL" } else { "NCCL" };
+    let component = if text::holds(cx.body, "RCCL version") { "RCCL" } else { "NCCL" };
     let version = text::word_after(cx.body, "CCL version ")
         .filter(|version| version.starts_with(|c: char| c.is_ascii_digit()))?;
     let understood = cx.understood;

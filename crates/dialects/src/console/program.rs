@@ -24,7 +24,10 @@ pub fn read(cx: &mut Context) {
     if cx.kind.has(Traits::RANK) && !cx.understood {
         introduce(cx);
     }
-    if cx.kind.classes.has(Classes::CHECKPOINT) && cx.kind.has(Traits::OUTPUT) && !cx.body.contains(" if ") {
+    if cx.kind.classes.has(Classes::CHECKPOINT)
+        && cx.kind.has(Traits::OUTPUT)
+        && !text::holds(cx.body, " if ")
+    {
         let named = || text::number_after(cx.body, "checkpoint-");
         let step = progress::read(cx.body).map(|count| count.step).or_else(named).or(cx.streams.last_step);
         cx.say_last(Says::Saved { step });

@@ -86,8 +86,8 @@ fn step_exists(cx: &mut Context) -> Option<()> {
 /// Slurm speaks through the first task of a node, under that task's label.
 fn step_daemon(cx: &mut Context) -> Option<()> {
     cx.written_by_launcher();
-    cx.memory.is_step_cancelled |= cx.body.contains("DUE TO TASK FAILURE");
-    if cx.body.contains("*** STEP ") {
+    cx.memory.is_step_cancelled |= text::holds(cx.body, "DUE TO TASK FAILURE");
+    if text::holds(cx.body, "*** STEP ") {
         step_exists(cx);
     }
     // A step that was running would be cancelled with the job, and say so.
@@ -101,5 +101,5 @@ fn step_daemon(cx: &mut Context) -> Option<()> {
 
 /// Newer versions write the time in place of the daemon's name.
 fn unnamed_step_daemon(cx: &mut Context) -> Option<()> {
-    if cx.text.contains("slurmstepd") { None } else { step_daemon(cx) }
+    if text::holds(cx.text, "slurmstepd") { None } else { step_daemon(cx) }
 }

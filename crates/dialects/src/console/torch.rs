@@ -15,7 +15,7 @@ pub const MARKERS: &[Marker] = &[
     ("Last enqueued NCCL work: ", dump_signal),
     ("is running collective: ", fingerprint),
     ("waiting for clients. ", store_wait),
-    ("store based barrier on rank", |cx| cx.body.contains("Timed out").then(|| store_wait(cx))?),
+    ("store based barrier on rank", |cx| text::holds(cx.body, "Timed out").then(|| store_wait(cx))?),
     ("] is setting up NCCL communicator", unique_id_wait),
     ("failed to pass monitoredBarrier", monitored_barrier),
     ("Last error:", |cx| {
@@ -35,7 +35,7 @@ pub const MARKERS: &[Marker] = &[
 /// `[Rank K]` counts within a group. Without a `[rankG]:` label it is the best guess at the job-wide rank.
 fn name_writer(cx: &mut Context) -> Option<u32> {
     let member = text::index_after(cx.body, "Rank ")?;
-    name_member(cx, member, cx.body.contains("(default_pg)"));
+    name_member(cx, member, text::holds(cx.body, "(default_pg)"));
     Some(member)
 }
 
@@ -50,7 +50,7 @@ pub fn name_member(cx: &mut Context, member: u32, is_world: bool) {
 
 fn timeout(cx: &mut Context) -> Option<()> {
     let member = name_writer(cx)?;
-    cx.focus = cx.text.find("[Rank ").unwrap_or(0);
+    cx.focus = text::find(cx.text.as_bytes(), b"[Rank ").unwrap_or(0);
     let work = text::after(cx.body, "Work")?;
     let operation = text::word_after(work, "OpType=")?;
     let waited = text::number_after::<u64>(work, "ran for ").map(|millis| millis as f64 / 1000.0);
@@ -80,7 +80,7 @@ fn timeout(cx: &mut Context) -> Option<()> {
 fn dump_signal(cx: &mut Context) -> Option<()> {
     let sequence = text::number_after(cx.body, "Last enqueued NCCL work: ")?;
     let is_idle = text::number_after(cx.body, "last completed NCCL work: ") == Some(sequence);
-    (is_idle && cx.body.contains("(default_pg)")).then(|| name_writer(cx))?;
+    (is_idle && text::holds(cx.body, "(default_pg)")).then(|| name_writer(cx))?;
     cx.say(Says::Reached { group: Group::world().into(), sequence })
 }
 
@@ -96,7 +96,7 @@ fn last_wait<'s>(cx: &'s mut Context) -> Option<&'s mut Wait> {
 /// `[PG ID 1 PG GUID 7(DATA_PARALLEL_GROUP) Rank K]` follows a timeout. Only the GUID is the same on all members.
 fn group_tag(cx: &mut Context) -> Option<()> {
     let tag = text::after(cx.body, "[PG ")?.split(']').next()?;
-    let name = text::after(tag, "GUID ").and_then(|rest| rest.split(" Rank ").next());
+    let name = text::after(tag, "GUID ").map(|rest| text::before(rest, " Rank "));
     let group = if tag.contains("(default_pg)") || tag.starts_with("0 ") {
         Group::world()
     } else {

@@ -1,6 +1,6 @@
 //! torchrun: whom it stopped, who failed, and its summary, the best join of rank, host and pid.
 
-use rootrank_facts::{Exit, Identity, Says};
+use rootrank_facts::{Arrange, Exit, Identity, Says};
 
 use crate::{
     stream::{
@@ -137,7 +137,7 @@ fn place_children(
     mut children: Vec<(u32, Option<u32>)>,
     root_cause: &Identity,
 ) -> Option<()> {
-    children.sort_unstable_by_key(|&(pid, local_rank)| (pid, local_rank.is_none()));
+    children.arrange_by_key(|&(pid, local_rank)| (pid, local_rank.is_none()));
     children.dedup_by_key(|child| child.0);
     let first_rank = root_cause.rank?.checked_sub(root_cause.local_rank?)?;
     let is_in_order =

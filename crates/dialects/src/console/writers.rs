@@ -6,6 +6,7 @@ use crate::{
     line::{label, self_report},
     place::Place,
     stream::context::{Context, is_process},
+    text,
 };
 
 /// Follows a block that an earlier line began, or a rank label behind an unknown prefix.
@@ -15,7 +16,7 @@ pub fn find_writer(cx: &mut Context, body: &[u8]) {
         Some((target, holds)) if holds(body) => cx.speaker = target,
         _ => open.redirect = None,
     }
-    if cx.label.rank.is_some() {
+    if cx.label.rank.is_some() || text::places(cx.body.as_bytes(), *b"[").next().is_none() {
         return;
     }
     if let Some((rank, body)) = label::inner_rank(cx.body) {

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, io::Read};
 
 pub use decode::Format;
 use record::Record;
-use rootrank_facts::{Identity, Line, Log, Says, Source, Time};
+use rootrank_facts::{Arrange, Identity, Line, Log, Says, Source, Time};
 
 use crate::{
     place::Place,
@@ -62,7 +62,7 @@ pub fn read(
     if record::are_newest_first(&held) {
         held.reverse();
     }
-    held.sort_by_key(|record| record.time);
+    held.arrange_by_key(|record| record.time);
     held.into_iter().for_each(|record| writers.add(record));
     let logs =
         writers.all.into_iter().map(|(key, writer)| writer.finish(scanner, place_of(place, &key), path));
@@ -141,7 +141,7 @@ impl<'s, 'c> Writer<'s, 'c> {
                 kept.push(fact.line);
                 kept.extend(shown(&fact.says).map(|line| line.number));
             }
-            let examples = stream.templates.iter().filter_map(|template| template.example.as_ref());
+            let examples = stream.templates.iter().filter_map(|template| template.example.as_deref());
             let paced = stream.pace.iter().filter_map(|pace| pace.line.as_ref());
             kept.extend(stream.tail.iter().chain(examples).chain(paced).map(|line| line.number));
             let times = || stream.facts.iter().filter_map(|fact| fact.time);
@@ -149,7 +149,7 @@ impl<'s, 'c> Writer<'s, 'c> {
             (stream.first, stream.last) = (first.or(times().min()), last.or(times().max()));
         }
         kept.extend(log.outlines.iter().flat_map(|outline| &outline.last_words).map(|line| line.number));
-        kept.sort_unstable();
+        kept.arrange();
         kept.dedup();
         let origin = |line: u64| Some((line, self.lines.get(line.checked_sub(1)? as usize)?.0));
         Log { origins: kept.into_iter().filter_map(origin).collect(), ..log }

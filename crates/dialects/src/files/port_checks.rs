@@ -5,7 +5,7 @@ use std::{
     net::IpAddr,
 };
 
-use rootrank_facts::{Fact, Fault, Says, Stream, Time};
+use rootrank_facts::{Arrange, Fact, Fault, Says, Stream, Time};
 
 use crate::{
     base_name,
@@ -58,7 +58,7 @@ pub fn read(text: &str, before: Option<&str>) -> Vec<Stream> {
         card.who.device = Some(device);
     }
     let mut streams: Vec<_> = cards.into_values().chain([host]).collect();
-    streams.iter_mut().for_each(|stream| stream.facts.sort_by_key(|fact| fact.line));
+    streams.iter_mut().for_each(|stream| stream.facts.arrange_by_key(|fact| fact.line));
     streams
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use memchr::memmem;
-use rootrank_facts::{Fact, Group, MAX_RANK, Peer, Says, Stream, Wait};
+use rootrank_facts::{Arrange, Fact, Group, MAX_RANK, Peer, Says, Stream, Wait};
 
 use crate::{
     base_name,
@@ -134,7 +134,7 @@ impl<'a> Dump<'a> {
             root.get("entries").items().any(|entry| entry.get("state").name() == Some("completed"));
         let mut entries: Vec<_> =
             root.get("entries").items().filter_map(|entry| Entry::new(entry, has_states)).collect();
-        entries.sort_by_cached_key(|entry| entry.value.get("record_id").count());
+        entries.arrange_by_cached_key(|entry| entry.value.get("record_id").count());
         let mut members = members(root.get("pg_config"))?;
         // Gloo files every group under the empty name, so the list is of use only if there is one group.
         if let Some(ranks) = members.remove("")

@@ -40,42 +40,53 @@ const CARD_COPIES: &str = "THPVariable_item,_local_scalar_dense,_local_scalar_de
 static KNOWN: LazyLock<[FxHashSet<&str>; 3]> =
     LazyLock::new(|| [MESSENGERS, MPI_CALLS, CARD_COPIES].map(|names| names.split(',').collect()));
 
-/// `frames` are innermost first.
-pub fn stack(frames: &[Frame], sampled: bool) -> Stack {
-    let mut frames = &frames[frames.iter().rposition(is_messenger).map_or(0, |at| at + 1)..];
+/// How many of these frames, innermost first, only deliver a signal or an abort.
+pub fn messengers(frames: &[Frame]) -> usize {
+    frames.iter().rposition(is_messenger).map_or(0, |at| at + 1)
+}
+
+/// `frames` are innermost first, without the messengers.
+pub fn stack(mut frames: &[Frame], sampled: bool) -> Stack {
     if !sampled {
         frames = &frames[frames.iter().take_while(|frame| is_trampoline(frame)).count()..];
     }
-    let mut stack = Stack { sampled, ..Stack::default() };
+    let [mut names, mut modules, mut places] = [(); 3].map(|()| Vec::<String>::with_capacity(frames.len()));
     let outermost = frames.iter().enumerate().rev().find_map(|(at, frame)| Some((at, communication(frame)?)));
-    if let Some((at, name)) = outermost.or_else(|| backward(frames)) {
-        stack.frames.push(name.clone());
-        stack.modules.push(base_name(&frames[at].module).into());
-        stack.places.push(String::new());
-        stack.waits_in = Some(name);
+    let waits_in = outermost.or_else(|| backward(frames)).map(|(at, name)| {
+        names.push(name.clone());
+        modules.push(base_name(&frames[at].module).into());
+        places.push(String::new());
         frames = &frames[at + 1..];
-    }
+        name
+    });
     for frame in frames {
         let module = base_name(&frame.module);
         let known = !frame.function.is_empty();
-        if known || !module.is_empty() && stack.frames.last().is_none_or(|last| last != module) {
-            stack.frames.push(if known { frame.function.clone() } else { module.into() });
-            stack.modules.push(module.into());
+        if known || !module.is_empty() && names.last().is_none_or(|last| last != module) {
+            names.push(if known { frame.function.clone() } else { module.into() });
+            modules.push(module.into());
             let place = frame.place.as_ref().map(|(file, line)| format!("{}:{line}", base_name(file)));
-            stack.places.push(place.unwrap_or_default());
+            places.push(place.unwrap_or_default());
         }
     }
-    if stack.places.iter().all(String::is_empty) {
-        stack.places = Vec::new();
+    if places.iter().all(String::is_empty) {
+        places.clear();
     }
-    stack
+    Stack {
+        sampled,
+        waits_in,
+        frames: names.into(),
+        modules: modules.into(),
+        places: places.into(),
+        ..Stack::default()
+    }
 }
 
 fn is_python(frame: &Frame) -> bool {
     frame.module.ends_with(".py")
 }
 
-pub fn is_messenger(frame: &Frame) -> bool {
+fn is_messenger(frame: &Frame) -> bool {
     let name = frame.function.strip_prefix("__GI_").unwrap_or(&frame.function).trim_start_matches('_');
     !is_python(frame) && (KNOWN[0].contains(name) || mpi_name(name).is_some_and(|call| call == "abort"))
 }
@@ -128,7 +139,9 @@ fn backward(frames: &[Frame]) -> Option<(usize, String)> {
 
 /// The lower-case name without `MPI_`, for a symbol of the C, profiling, Fortran or mpi4py interface.
 fn mpi_name(symbol: &str) -> Option<String> {
-    symbol.as_bytes().windows(3).find(|three| three.eq_ignore_ascii_case(b"mpi"))?;
+    let is_mpi =
+        |at| symbol.as_bytes().get(at..at + 3).is_some_and(|three| three.eq_ignore_ascii_case(b"mpi"));
+    crate::text::places(symbol.as_bytes(), *b"mM").find(|&at| is_mpi(at))?;
     let symbol = symbol.to_ascii_lowercase();
     // Cython writes `__pyx_pw_6mpi4py_3MPI_4Comm_207allreduce`.
     if let Some(path) = crate::text::after(&symbol, "pyx_pw_6mpi4py_3mpi_") {
@@ -150,7 +163,8 @@ mod tests {
             let (function, module) = text.split_once(' ').unwrap_or((text, ""));
             Frame { index: None, function: function.replace('?', ""), module: module.into(), place: None }
         };
-        let stack = stack(&frames.split(", ").map(frame).collect::<Vec<_>>(), false);
+        let frames: Vec<_> = frames.split(", ").map(frame).collect();
+        let stack = stack(&frames[messengers(&frames)..], false);
         assert_eq!(stack.frames.join(", "), expected);
         assert_eq!(stack.modules.len(), stack.frames.len());
         assert_eq!(stack.waits_in.as_ref(), stack.frames.first().filter(|_| waits));

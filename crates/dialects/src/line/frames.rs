@@ -2,6 +2,8 @@
 
 use rootrank_facts::ProcessState;
 
+use crate::text;
+
 const MAX_NAME: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -134,7 +136,7 @@ fn debugger(line: &str) -> Option<Frame> {
     };
     let library = call.rsplit_once(") from ").or_else(|| call.rsplit_once(" - "));
     let library = library.map(|(_, path)| path).filter(|path| !path.contains([' ', ')']));
-    let name = [" - ", " /", " at "].iter().fold(call, |name, end| name.split(end).next().unwrap_or(name));
+    let name = [" - ", " /", " at "].iter().fold(call, |name, end| text::before(name, end));
     let place = call.rsplit_once(" at ").and_then(|(_, place)| source_place(place));
     Some(Frame { place, ..native(Some(index), name, library.unwrap_or_default()) })
 }
@@ -194,7 +196,7 @@ fn ucx(line: &str) -> Option<Frame> {
 
 /// An ordinary traceback has a comma before `in`, and lists its frames the other way round.
 fn faulthandler(line: &str) -> Option<Frame> {
-    let (file, rest) = line.split_once("\", line ")?;
+    let (file, rest) = text::split_once(line, "\", line ")?;
     let (number, rest) = leading_number(rest)?;
     let frame = python(rest.strip_prefix(" in ")?, file);
     Some(Frame { place: Some((frame.module.clone(), number)), ..frame })
@@ -226,10 +228,15 @@ fn py_spy(line: &str, indented: bool) -> Option<Frame> {
 fn ifort(line: &str) -> Option<Frame> {
     // The image's name is cut to fit, so the address always covers this column.
     line.as_bytes().get(19..35).filter(|address| address.iter().all(u8::is_ascii_hexdigit))?;
-    let [image, _, routine, number, file] = line.split_ascii_whitespace().take(6).collect::<Vec<_>>()[..]
-    else {
-        return None;
-    };
+    let mut rest = line;
+    let columns = [(); 6].map(|()| {
+        let column;
+        (column, rest) =
+            rest.split_at(rest.bytes().position(|byte| byte.is_ascii_whitespace()).unwrap_or(rest.len()));
+        rest = rest.trim_ascii_start();
+        Some(column).filter(|column| !column.is_empty())
+    });
+    let [Some(image), _, Some(routine), Some(number), Some(file), None] = columns else { return None };
     let place = number.parse().ok().map(|number| (file.into(), number));
     (number == "Unknown" || place.is_some()).then(|| Frame { place, ..native(None, routine, image) })
 }
@@ -246,9 +253,10 @@ fn python(function: &str, file: &str) -> Frame {
 
 fn native(index: Option<u32>, symbol: &str, module: &str) -> Frame {
     let unknown = symbol.starts_with(['?', '-']) || symbol.starts_with("0x") || symbol == "Unknown";
-    let function =
+    let mut function =
         if unknown { String::new() } else { demangled(symbol).unwrap_or_else(|| bare_name(symbol)) };
-    Frame { index, ..python(&function, module) }
+    function.truncate(function.floor_char_boundary(MAX_NAME));
+    Frame { index, function, ..python("", module) }
 }
 
 /// Without return type, template and call arguments, symbol version, or a compiler's `.cold` and `.isra.0`.

@@ -38,7 +38,7 @@ pub fn parse(line: &str) -> Option<KernelLine<'_>> {
 
 /// A quick test that every kernel line with a fault passes.
 pub fn may_be(line: &str) -> bool {
-    line.contains(" kernel: ") || line.contains("NVRM: ") || line.contains("Killed process ")
+    [" kernel: ", "NVRM: ", "Killed process "].iter().any(|words| text::holds(line, words))
 }
 
 /// The kernel begins a message with its driver or subsystem.

@@ -40,7 +40,7 @@ impl Traits {
 
 impl Kind {
     #[inline]
-    pub fn has(self, traits: Traits) -> bool {
+    pub fn has(&self, traits: Traits) -> bool {
         self.traits & traits.0 != 0
     }
 
@@ -125,7 +125,7 @@ impl Kind {
         };
         kind.closing = closing(classes, is_progress).filter(|closing| may_close && !is_part(closing));
         let lower = body[..body.floor_char_boundary(300)].to_ascii_lowercase();
-        let is_rank = (lower.contains("rank") || lower.contains("world"))
+        let is_rank = ["rank", "world"].iter().any(|word| crate::text::holds(&lower, word))
             && self_report::introduction(&lower).is_some();
         let is_parsed = is_rank
             || is_setting

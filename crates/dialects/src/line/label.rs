@@ -1,10 +1,10 @@
 //! Peels off the labels that launchers, schedulers and containers put before a line, in any nesting.
 
-use std::hash::Hasher;
+use std::{cell::RefCell, hash::Hasher};
 
 use rootrank_facts::{Identity, MAX_RANK, Severity};
 use rootrank_kernels::shape;
-use rootrank_rules::{Found, Prefix, Prefixes, template::Field};
+use rootrank_rules::{Confirm, Found, Memo, Prefix, Prefixes, digits, template::Field};
 use rustc_hash::{FxHashSet, FxHasher};
 
 use crate::text::{self, key};
@@ -28,7 +28,7 @@ pub struct Outer<'a> {
     container: &'a [u8],
     host: &'a [u8],
     tag: &'a [u8],
-    task: Option<u32>,
+    pub task: Option<u32>,
 }
 
 fn name(bytes: &[u8]) -> Option<String> {
@@ -71,6 +71,18 @@ impl Label<'_> {
             .fold(numbers, with)
     }
 
+    /// Whether it has no labels but those that a launcher shares with its ranks.
+    pub fn is_only_outer(&self) -> bool {
+        self.host.is_empty()
+            && self.pid.or(self.rank).or(self.likely_rank).or(self.local_rank).is_none()
+            && !self.supervises
+    }
+
+    pub fn is_empty(&self) -> bool {
+        let Outer { container, host, tag, task } = self.outer;
+        self.is_only_outer() && task.is_none() && [container, host, tag].iter().all(|name| name.is_empty())
+    }
+
     pub fn identity(&self) -> Identity {
         let Self { pid, rank, likely_rank, local_rank, .. } = *self;
         let outer = self.outer.identity();
@@ -83,6 +95,13 @@ impl Label<'_> {
 pub struct Peeler<'p> {
     pub known: &'p Prefixes,
     pub learnt: Option<&'p Prefixes>,
+}
+
+/// Many templates come only once, so what is peeled at first sight is not worth remembering.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sight {
+    First,
+    Again,
 }
 
 /// The texts of a file that have been confirmed as prefixes.
@@ -108,7 +127,7 @@ impl<'a> Peeled<'a> {
 }
 
 /// All that most console lines are asked: who wrote them, and their shape.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Gist {
     /// The label's key.
     pub writer: u64,
@@ -117,6 +136,7 @@ pub struct Gist {
     pub kind: u32,
     pub level: Option<Severity>,
     pub body_start: u16,
+    pub supervises: bool,
 }
 
 impl Gist {
@@ -127,13 +147,20 @@ impl Gist {
         let shape = shape::of(peeled.body);
         let level = peeled.level.map_or(0, |level| u32::from(level.level()) + 1);
         let kind = shape::refined(shape, peeled.body).wrapping_add(level);
-        Self { writer, shape, kind, level: peeled.level, body_start: body_start as u16 }
+        Self {
+            writer,
+            shape,
+            kind,
+            level: peeled.level,
+            body_start: body_start as u16,
+            supervises: peeled.label.supervises,
+        }
     }
 }
 
 impl Peeler<'_> {
     pub fn peel<'a>(&self, line: &'a [u8], confirmed: &mut Confirmed) -> Peeled<'a> {
-        self.peel_with(line, &mut |prefix, (line, rest)| {
+        self.peel_with(line, Sight::Again, &mut |prefix, (line, rest)| {
             let text = key(line[..line.len() - rest.len()].trim_ascii());
             let confirms = || prefix.confirmed_by.iter().any(|start| rest.starts_with(start.as_bytes()));
             confirmed.0.contains(&text) || (confirms() && confirmed.0.insert(text))
@@ -143,25 +170,31 @@ impl Peeler<'_> {
 
     /// From the line alone, so on any thread; `None` if that takes the memory of earlier lines. With it comes the part
     /// of the line that tells the writer, unless the value of a number decided where the prefixes end.
-    pub fn gist(&self, line: &[u8]) -> Option<(Gist, Option<(u16, u16)>)> {
+    pub fn gist(&self, line: &[u8], sight: Sight) -> (Option<Gist>, Option<(u16, u16)>) {
         let mut needs_memory = false;
-        let (peeled, is_refused) = self.peel_with(line, &mut |_, _| {
+        let (peeled, is_refused) = self.peel_with(line, sight, &mut |_, _| {
             needs_memory = true;
             false
         });
         let told = peeled
             .told
             .map_or((0, 0), |(start, end)| ((line.len() - start) as u16, (line.len() - end) as u16));
-        (!needs_memory).then(|| (Gist::new(line, &peeled), (!is_refused).then_some(told)))
+        ((!needs_memory).then(|| Gist::new(line, &peeled)), (!is_refused).then_some(told))
     }
 
-    #[inline(always)]
-    fn peel_with<'a>(
-        &self,
-        line: &'a [u8],
-        confirm: &mut impl FnMut(&Prefix, (&[u8], &[u8])) -> bool,
-    ) -> (Peeled<'a>, bool) {
+    fn peel_with<'a>(&self, line: &'a [u8], sight: Sight, confirm: Confirm) -> (Peeled<'a>, bool) {
+        thread_local!(static CUTS: RefCell<Memo<Cuts>> = RefCell::default());
+        let seed = || key((self.known.key(), self.learnt.map(Prefixes::key)));
+        let template = (sight == Sight::Again).then(|| digits::template(line, seed()));
+        if let Some(peeled) = template.and_then(|it| CUTS.with_borrow(|known| known.get(it)?.apply(line))) {
+            return (peeled, false);
+        }
         let (mut peeled, mut learnt) = (Peeled { body: line, ..Peeled::default() }, self.learnt);
+        let (mut cuts, mut was_asked) = (template.map(|_| Cuts::default()), false);
+        let confirm = &mut |prefix: &Prefix, texts: (&[u8], &[u8])| {
+            was_asked = true;
+            confirm(prefix, texts)
+        };
         for _ in 0..MAX_LAYERS {
             // It ends the commonest prefix, and begins none.
             if matches!(peeled.body, [] | [b'N', b'C', b'C', b'L', b' ', b'I' | b'W', ..]) {
@@ -173,6 +206,12 @@ impl Peeler<'_> {
             if peeled.take(&found).is_none() {
                 return (peeled, true);
             }
+            cuts = cuts.and_then(|cuts| cuts.with(line, &found));
+        }
+        if let Some((template, cuts)) =
+            template.zip(cuts).filter(|(_, cuts)| cuts.body_start > 0 && !was_asked)
+        {
+            CUTS.with_borrow_mut(|known| known.set(template, cuts));
         }
         (peeled, false)
     }
@@ -180,39 +219,82 @@ impl Peeler<'_> {
 
 const MAX_LAYERS: usize = 8;
 
+/// Where the fields of its prefixes stand in every line of one template.
+#[derive(Clone, Copy, Default)]
+struct Cuts {
+    /// Each with its start and its length.
+    fields: [(Field, u8, u8); 6],
+    count: u8,
+    body_start: u8,
+    supervises: bool,
+}
+
+impl Cuts {
+    /// `None` if there is no room.
+    fn with(mut self, line: &[u8], found: &Found) -> Option<Self> {
+        self.body_start = (line.len() - found.rest.len()).try_into().ok()?;
+        self.supervises |= found.prefix.supervises;
+        for &(field, value) in found.fields() {
+            let start = value.as_ptr().addr() - line.as_ptr().addr();
+            *self.fields.get_mut(usize::from(self.count))? = (field, start as u8, value.len() as u8);
+            self.count += 1;
+        }
+        Some(self)
+    }
+
+    /// `None` if a number in this line is too large for its field.
+    #[inline]
+    fn apply<'a>(&self, line: &'a [u8]) -> Option<Peeled<'a>> {
+        let mut peeled = Peeled { body: line, ..Peeled::default() };
+        for &(field, start, length) in &self.fields[..self.count.into()] {
+            peeled.fill(field, line.get(start.into()..)?.get(..length.into())?)?;
+        }
+        (peeled.label.supervises, peeled.body) = (self.supervises, line.get(self.body_start.into()..)?);
+        Some(peeled)
+    }
+}
+
 impl<'a> Peeled<'a> {
     /// `None`, and no change, if the prefix cannot stand here.
     #[inline(always)]
     fn take(&mut self, found: &Found<'_, 'a>) -> Option<()> {
-        let (mut label, mut level, mut told) = (self.label, self.level, self.told);
-        let number = |digits: &[u8]| Some(text::number(digits.trim_ascii_start())?.0);
-        let rank = |digits| number(digits).filter(|&rank| rank <= MAX_RANK);
+        let mut next = *self;
         for &(field, value) in found.fields() {
-            if field != Field::Level {
-                let start = self.body.as_ptr_range().end.addr() - value.as_ptr().addr();
-                told = Some((told.map_or(start, |told| told.0), start - value.len()));
+            // A scheduler labels a line before its process does. Only jsrun stacks two numbers, unpadded.
+            let may_stack = || next.label.outer.task.is_none() || self.body[0].is_ascii_digit();
+            if field == Field::Task && !(self.label.is_only_outer() && may_stack()) {
+                return None;
             }
-            match field {
-                Field::Rank => label.rank = Some(rank(value)?),
-                Field::LocalRank => label.local_rank = Some(rank(value)?),
-                Field::LikelyRank => label.likely_rank = Some(rank(value)?),
-                Field::Pid | Field::WidePid => label.pid = Some(number(value)?),
-                Field::Task => {
-                    // A scheduler labels a line before its process does. Only jsrun stacks two numbers, unpadded.
-                    let is_outermost = self.label == Label { outer: self.label.outer, ..Label::default() };
-                    let may_stack = label.outer.task.is_none() || self.body[0].is_ascii_digit();
-                    label.outer.task = Some(rank(value).filter(|_| is_outermost && may_stack)?);
-                }
-                Field::Host | Field::FullHost => label.host = value,
-                Field::Node => label.outer.host = value,
-                Field::Container => label.outer.container = value,
-                Field::Tag => label.outer.tag = value,
-                Field::Level => level = level_of(value[0]),
-                _ => {}
-            }
+            next.fill(field, value)?;
         }
-        label.supervises |= found.prefix.supervises;
-        *self = Self { label, level, body: found.rest, told };
+        next.label.supervises |= found.prefix.supervises;
+        *self = Self { body: found.rest, ..next };
+        Some(())
+    }
+
+    /// `value` lies within the body.
+    #[inline(always)]
+    fn fill(&mut self, field: Field, value: &'a [u8]) -> Option<()> {
+        let number = || Some(text::number(value.trim_ascii_start())?.0);
+        let rank = || number().filter(|&rank| rank <= MAX_RANK);
+        if field != Field::Level {
+            let start = self.body.as_ptr_range().end.addr() - value.as_ptr().addr();
+            self.told = Some((self.told.map_or(start, |told| told.0), start - value.len()));
+        }
+        let label = &mut self.label;
+        match field {
+            Field::Rank => label.rank = Some(rank()?),
+            Field::LocalRank => label.local_rank = Some(rank()?),
+            Field::LikelyRank => label.likely_rank = Some(rank()?),
+            Field::Pid | Field::WidePid => label.pid = Some(number()?),
+            Field::Task => label.outer.task = Some(rank()?),
+            Field::Host | Field::FullHost => label.host = value,
+            Field::Node => label.outer.host = value,
+            Field::Container => label.outer.container = value,
+            Field::Tag => label.outer.tag = value,
+            Field::Level => self.level = level_of(value[0]),
+            _ => {}
+        }
         Some(())
     }
 }

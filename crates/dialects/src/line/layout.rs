@@ -1,12 +1,14 @@
 //! Learns a prefix that nobody knows: the tokens that nearly all of a file's first lines begin with, digits aside.
 
-use rootrank_facts::Source;
+use std::borrow::Cow;
+
+use rootrank_facts::{Arrange, Source};
 use rootrank_kernels::shape;
 use rootrank_rules::{Prefix, Prefixes};
 
 use super::{
     kind::{Kind, Traits},
-    label::{Confirmed, Label, Peeler},
+    label::{Confirmed, Peeler},
 };
 
 /// How the lines of one file are to be read.
@@ -43,7 +45,7 @@ fn token(text: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 fn learn(head: &[u8], known: &Prefixes) -> Option<String> {
-    let lines = head.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty()).take(LINES);
+    let lines = crate::text::pieces(head, *b"\n").filter(|line| !line.trim_ascii().is_empty()).take(LINES);
     let (peeler, mut confirmed) = (Peeler { known, learnt: None }, Confirmed::default());
     let whole: Vec<_> = lines.map(|line| peeler.peel(line, &mut confirmed).body).collect();
     let needed = (whole.len() * 9).div_ceil(10).max(1);
@@ -81,7 +83,7 @@ fn learn(head: &[u8], known: &Prefixes) -> Option<String> {
         // What is known to be a prefix tells more as that, so the unknown one ends before it.
         let is_prefixed = |&(_, rest): &(&[u8], &[u8])| {
             let rest = rest.strip_prefix(b" ").unwrap_or(rest);
-            peeler.peel(rest, &mut Confirmed::default()).label != Label::default()
+            !peeler.peel(rest, &mut Confirmed::default()).label.is_empty()
         };
         let has_field = ["{number}", "{word}", "{tag}"].iter().any(|field| pattern.contains(field));
         // So it does after its last bracket.
@@ -104,7 +106,7 @@ fn are_varied(rests: &[(&[u8], &[u8])]) -> bool {
     // What follows must differ from its first word on.
     let start = |rest: &[u8]| shape::refined(0, token(rest.trim_ascii_start()).map_or(&[], |found| found.0));
     let mut starts: Vec<_> = rests.iter().map(|(_, rest)| start(rest)).collect();
-    starts.sort_unstable();
+    starts.arrange();
     starts.dedup();
     starts.len() >= MIN_SHAPES
 }
@@ -112,7 +114,7 @@ fn are_varied(rests: &[(&[u8], &[u8])]) -> bool {
 /// The piece of a pattern that enough of these tokens fit, and which of them do.
 fn common(tokens: &[Option<&[u8]>], needed: usize) -> Option<(String, Vec<bool>)> {
     let pieces: Vec<_> = tokens.iter().map(|token| token.map(piece)).collect();
-    let count = |piece: &String| pieces.iter().flatten().filter(|other| *other == piece).count();
+    let count = |piece: &Cow<str>| pieces.iter().flatten().filter(|other| *other == piece).count();
     let common = pieces.iter().flatten().take(LINES / 8).find(|piece| count(piece) >= needed)?;
     // A name that never changes tells no writers apart.
     let mut fitting =
@@ -120,12 +122,12 @@ fn common(tokens: &[Option<&[u8]>], needed: usize) -> Option<(String, Vec<bool>)
     let first = fitting.next();
     let is_constant = common == "{tag}" && fitting.all(|token| Some(token) == first);
     Some((
-        if is_constant { "{word}".into() } else { common.clone() },
+        if is_constant { "{word}".into() } else { common.to_string() },
         pieces.iter().map(|piece| piece.as_ref() == Some(common)).collect(),
     ))
 }
 
-fn piece(token: &[u8]) -> String {
+fn piece(token: &[u8]) -> Cow<'_, str> {
     let is_plain = token.iter().all(u8::is_ascii_alphabetic);
     match token {
         b"{" => "{{".into(),
@@ -139,7 +141,7 @@ fn piece(token: &[u8]) -> String {
         {
             "{tag}".into()
         }
-        _ => crate::text::of(token).into(),
+        _ => crate::text::of(token),
     }
 }
 

@@ -1,6 +1,9 @@
 //! `HCCL_ENTRY_LOG_ENABLE`: one line for each operator, which can be every line of a gigabyte.
 
+use std::cell::RefCell;
+
 use rootrank_facts::{Fact, Group, Operation, OperationKind, OperationLog, Says};
+use rootrank_rules::{Memo, digits};
 
 use crate::text;
 
@@ -16,7 +19,11 @@ pub struct Logs {
 impl Logs {
     /// Returns whether the line was an operator.
     pub fn read(&mut self, line: &[u8], number: u64) -> bool {
-        let Some((call, count)) = parse(line) else { return false };
+        let Some(fields) = Fields::of(line) else { return false };
+        let [head, count, data_type, stream] = [fields.head, fields.count, fields.data_type, fields.stream]
+            .map(|(start, end)| &line[start as usize..end as usize]);
+        let call = Call { head, data_type, stream };
+        let count = count.iter().take(18).fold(0, |sum, digit| sum * 10 + u64::from(digit & 15));
         let key = text::key(&call);
         if let Some((log, kind)) = self.known.get(&key).copied().or_else(|| add_kind(self, key, &call)) {
             self.logs[log].push(Operation { kind, count, line: number });
@@ -32,7 +39,7 @@ impl Logs {
     }
 }
 
-#[derive(Default, Hash)]
+#[derive(Hash)]
 struct Call<'a> {
     /// From `Entry-Hccl` to the end of the tag.
     head: &'a [u8],
@@ -41,40 +48,62 @@ struct Call<'a> {
 }
 
 /// Whether a message is an operator's, and not that of another entry point such as a communicator's creation.
+#[inline]
 pub fn is_call(message: &[u8]) -> bool {
     message.starts_with(b"Entry-Hccl")
-        && message
-            .iter()
-            .skip(14)
-            .position(|&byte| byte == b'[')
-            .map(|at| at + 14)
-            .is_some_and(|at| message[..at].ends_with(b"tag"))
+        && text::places(message, *b"[").find(|&at| at >= 14).is_some_and(|at| message[..at].ends_with(b"tag"))
 }
 
-fn parse(line: &[u8]) -> Option<(Call<'_>, u64)> {
-    let (mut call, mut count, mut start) = (Call::default(), 0, 0);
-    for end in memchr::memchr_iter(b']', line) {
-        let field = &line[start..end];
-        let text = field.strip_prefix(b",").unwrap_or(field).trim_ascii_start();
-        if call.head.is_empty() {
-            if is_call(text) {
-                call.head = text;
-            } else if end > 200 {
-                return None;
-            }
-        } else if let Some(value) =
-            [&b"count["[..], b"sendCount[", b"recvCount["].iter().find_map(|key| text.strip_prefix(*key))
-        {
-            count = value.iter().take(18).fold(0, |sum, digit| sum * 10 + u64::from(digit & 15));
-        } else if let Some(value) = text.strip_prefix(b"dataType[").or(text.strip_prefix(b"sendType[")) {
-            call.data_type = value;
-        } else if let Some(value) = text.strip_prefix(b"streamId[") {
-            call.stream = value;
-            break;
-        }
-        start = end + 1;
+/// Where the values start and end in an operator's line.
+#[derive(Clone, Copy, Default)]
+struct Fields {
+    head: (u32, u32),
+    count: (u32, u32),
+    data_type: (u32, u32),
+    stream: (u32, u32),
+}
+
+impl Fields {
+    /// A job repeats a few operators, on the same buffers.
+    #[inline]
+    fn of(line: &[u8]) -> Option<Self> {
+        thread_local!(static KNOWN: RefCell<Memo<Option<Fields>>> = RefCell::default());
+        let template = digits::template(line, 0);
+        KNOWN.with_borrow_mut(|known| {
+            known.get(template).copied().unwrap_or_else(|| {
+                let fields = Self::find(line);
+                known.set(template, fields);
+                fields
+            })
+        })
     }
-    (!call.head.is_empty()).then_some((call, count))
+
+    #[cold]
+    fn find(line: &[u8]) -> Option<Self> {
+        let (mut fields, mut start) = (None::<Self>, 0);
+        for end in text::places(line, *b"]") {
+            let field = &line[start..end];
+            let text = field.strip_prefix(b",").unwrap_or(field).trim_ascii_start();
+            let place = |value: &[u8]| ((end - value.len()) as u32, end as u32);
+            let value =
+                |keys: &[&str]| keys.iter().find_map(|key| text.strip_prefix(key.as_bytes())).map(place);
+            match &mut fields {
+                None if is_call(text) => fields = Some(Self { head: place(text), ..Self::default() }),
+                None if end > 200 => break,
+                None => {}
+                Some(fields) => {
+                    fields.count = value(&["count[", "sendCount[", "recvCount["]).unwrap_or(fields.count);
+                    fields.data_type = value(&["dataType[", "sendType["]).unwrap_or(fields.data_type);
+                    if let Some(stream) = value(&["streamId["]) {
+                        fields.stream = stream;
+                        break;
+                    }
+                }
+            }
+            start = end + 1;
+        }
+        fields
+    }
 }
 
 fn add_kind(logs: &mut Logs, key: u64, call: &Call) -> Option<(usize, usize)> {
@@ -112,9 +141,8 @@ pub fn is_pairwise(operation: &str) -> bool {
 
 /// `ROOTIP%NIC_PORT_DEV_MICROSECONDS` is unique; a framework's name is not.
 pub fn group(identifier: &str) -> Group {
-    let is_unique = identifier
-        .rsplit_once('_')
-        .is_some_and(|(_, time)| time.len() >= 13 && time.bytes().all(|byte| byte.is_ascii_digit()));
+    let digits = identifier.bytes().rev().take_while(u8::is_ascii_digit).count();
+    let is_unique = digits >= 13 && identifier[..identifier.len() - digits].ends_with('_');
     match identifier {
         _ if is_unique => Group { id: Some(identifier.into()), ..Group::default() },
         "hccl_world_group" => Group { world: true, ..Group::named(identifier) },

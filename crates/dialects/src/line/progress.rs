@@ -1,6 +1,9 @@
 //! Steps, epochs and progress bars. Where a line's counts stand is found once for its shape.
 
 use rootrank_facts::Unit;
+use rootrank_kernels::search::numbers;
+
+use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Count {
@@ -115,12 +118,6 @@ fn counted_word(line: &[u8], start: usize) -> Option<&[u8]> {
     (!is_fraction && !is_setting).then_some(word)
 }
 
-/// Where each run of digits begins.
-#[inline]
-fn numbers(bytes: &[u8]) -> impl Iterator<Item = usize> {
-    (0..bytes.len()).filter(|&at| bytes[at].is_ascii_digit() && (at == 0 || !bytes[at - 1].is_ascii_digit()))
-}
-
 #[inline]
 fn count_at(body: &[u8], place: u8) -> Option<(u64, Option<u64>)> {
     count(&body[numbers(&body[..body.len().min(REACH)]).nth(place.into())?..])
@@ -152,11 +149,11 @@ fn number(bytes: &[u8]) -> Option<(u64, &[u8])> {
 /// tqdm's `40%|####  | 40/100`, Rich's `40/100 0:00:04 • 0:00:06`, or Keras's `40/100 [===>...]`.
 #[inline]
 fn bar(line: &[u8]) -> Option<(u64, Option<u64>)> {
-    let mut bars = memchr::memchr_iter(b'|', line).skip_while(|&at| at == 0 || line[at - 1] != b'%');
+    let mut bars = text::places(line, *b"|").skip_while(|&at| at == 0 || line[at - 1] != b'%');
     if let Some(end) = bars.nth(1) {
         return count(line[end + 1..].trim_ascii_start()).filter(|count| count.1.is_some());
     }
-    if let Some(dot) = rootrank_rules::find(line, " • ".as_bytes()) {
+    if let Some(dot) = text::find(line, " • ".as_bytes()) {
         return count(line[..dot].rsplit(|&byte| byte == b' ').nth(1)?).filter(|count| count.1.is_some());
     }
     let start = line.trim_ascii_start();
@@ -167,7 +164,10 @@ fn bar(line: &[u8]) -> Option<(u64, Option<u64>)> {
 
 /// What follows a bar on its line: a bar leaves no line feed, so the next message begins there.
 pub fn after_bar(line: &[u8]) -> Option<usize> {
-    let start = memchr::memmem::rfind(line, b"%|").or_else(|| memchr::memmem::find(line, b"it ["))?;
+    let start = text::places(line, *b"%")
+        .filter(|&at| line.get(at + 1) == Some(&b'|'))
+        .last()
+        .or_else(|| text::find(line, b"it ["))?;
     let open = start + memchr::memchr(b'[', &line[start..])?;
     let close = open + memchr::memchr(b']', &line[open..])?;
     let has_rate = line[open..close].windows(2).any(|pair| pair == b"/s" || pair == b"s/");

@@ -50,7 +50,7 @@ fn writer(rest: &[u8]) -> Option<(u32, &[u8])> {
     let rest = rest.strip_prefix(b"(")?;
     let (pid, rest) = text::number(rest.strip_prefix(b"-").unwrap_or(rest))?;
     let rest = rest.strip_prefix(b",")?;
-    let end = rest.iter().take(64).position(|byte| b"),".contains(byte))?;
+    let end = text::places(&rest[..rest.len().min(64)], *b"),").next()?;
     Some((pid, rest[end..].strip_prefix(b"):")?))
 }
 

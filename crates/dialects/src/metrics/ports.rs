@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rootrank_facts::{Identity, Measure, Measured, PortSample, Series, Time};
+use rootrank_facts::{Arrange, Identity, Measure, Measured, PortSample, Series, Time};
 
 use super::{
     Schema,
@@ -95,7 +95,7 @@ fn read_counters(table: &mut Table, columns: [Column; 6], named_card: Option<u32
 
 /// A counter that falls has wrapped, was reset, or was misread. That interval and the next tell nothing.
 fn differences(mut rows: Vec<(Time, Counters)>) -> Series<PortSample> {
-    rows.sort_by_key(|row| row.0);
+    rows.arrange_by_key(|row| row.0);
     let mut fell = false;
     let difference = |pair: &[(Time, Counters)]| {
         let rises: [f32; 6] = std::array::from_fn(|at| (pair[1].1[at] - pair[0].1[at]) as f32);

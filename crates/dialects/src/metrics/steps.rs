@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rootrank_facts::{Identity, MAX_RANK, Measure, Measured, StepWork, Work};
+use rootrank_facts::{Arrange, Identity, MAX_RANK, Measure, Measured, StepWork, Work};
 
 use super::{
     Schema,
@@ -153,7 +153,7 @@ fn read_msprof(path: &str, table: &mut Table) -> Vec<Measure> {
         Ok(())
     });
     let mut leaders: Vec<_> = stages.values().copied().collect();
-    leaders.sort_unstable();
+    leaders.arrange();
     leaders.dedup();
     for (rank, (_, work, _)) in &mut ranks.ranks {
         let listed = || leaders.binary_search(stages.get(rank.as_ref()?)?).ok();

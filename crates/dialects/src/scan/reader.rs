@@ -5,7 +5,7 @@ use rootrank_rules::{Classes, Level};
 use rustc_hash::FxHashMap;
 
 use super::{
-    memo,
+    recall,
     select::{Picked, Scanner, Selection},
 };
 use crate::{
@@ -29,6 +29,7 @@ use crate::{
 
 /// Past this many pairs of writer and shape, the table is started afresh.
 const MAX_SHAPES: usize = 1 << 16;
+const FIRST_SHAPES: usize = 200;
 
 #[derive(Clone)]
 pub struct Reader<'s, 'c> {
@@ -101,6 +102,10 @@ impl<'s, 'c> Reader<'s, 'c> {
 
     /// Chunks must come in the file's order.
     pub fn consume(&mut self, chunk: &[u8], selection: &Selection) {
+        if self.line_feeds == 0 && self.layout.source == Source::Console {
+            self.shapes.reserve(selection.lines.len().min(FIRST_SHAPES));
+            self.kinds.reserve(selection.lines.len().min(FIRST_SHAPES));
+        }
         if let (false, Some(range)) = (self.has_records, &selection.first_record) {
             self.has_records = true;
             self.note_record(&chunk[range.clone()]);
@@ -159,7 +164,9 @@ impl<'s, 'c> Reader<'s, 'c> {
             (peeled.label, peeled.body) = (self.record_label(record.pid), record.rest);
         }
         let stream = self.streams.get(peeled.label.key(), || peeled.label.identity());
-        if line.level.is_none() || !self.streams.open[stream].operations.read(peeled.body, number) {
+        let may_be_call = line.call.is_some()
+            || (line.level.is_some() && crate::text::find(peeled.body, b"Entry-Hccl").is_some());
+        if !(may_be_call && self.streams.open[stream].operations.read(peeled.body, number)) {
             self.parse(Input { bytes, peeled, stream, line, anchors, kind: Kind::default(), shape: 0 });
         }
     }
@@ -169,7 +176,10 @@ impl<'s, 'c> Reader<'s, 'c> {
     fn read_console_line(&mut self, chunk: &[u8], selection: &Selection, position: usize, number: u64) {
         let bytes_of = |position: usize| selection.bytes(chunk, &selection.lines[position]);
         let line = &selection.lines[position];
-        let mut gist = line.gist.unwrap_or_else(|| self.gist(bytes_of(position)));
+        let mut gist = match line.gist {
+            Some(gist) => gist,
+            None => self.gist(bytes_of(position)),
+        };
         if self.memory.own_report.is_some() {
             let (bytes, reporter) = (bytes_of(position), &mut self.memory.own_report);
             if crate::console::own_lines::is_in_report(
@@ -188,7 +198,41 @@ impl<'s, 'c> Reader<'s, 'c> {
         {
             gist.writer = writer;
         }
-        let mut known = self.shapes.get(&self.pair(gist)).copied();
+        let known = self.shapes.get(&self.pair(gist));
+        if let Some((stream, kind)) = known
+            && !(self.runs.has_ended() || self.needs_parsers(line, number, *stream as usize, kind))
+            && !kind.has(Traits::PROGRESS)
+        {
+            self.previous = Some(((self.streams.attempt, number), gist.writer));
+            if kind.has(Traits::OUTPUT) {
+                self.streams.keep_output(*stream as usize, number, position);
+            }
+            return;
+        }
+        self.read_notable_line(chunk, selection, (position, number), gist, known.copied());
+    }
+
+    #[inline(always)]
+    fn needs_parsers(&self, line: &Picked, number: u64, stream: usize, kind: &Kind) -> bool {
+        !line.anchors.is_empty()
+            || kind.has(Traits::PARSED)
+            || self.streams.open[stream].redirect.is_some()
+            || self.messages.is_waiting()
+            || number <= self.memory.block_until
+    }
+
+    /// `known` is the stream and the kind of its writer's earlier lines of this shape.
+    #[inline(never)]
+    fn read_notable_line(
+        &mut self,
+        chunk: &[u8],
+        selection: &Selection,
+        (position, number): (usize, u64),
+        gist: Gist,
+        mut known: Option<(u32, Kind)>,
+    ) {
+        let bytes_of = |position: usize| selection.bytes(chunk, &selection.lines[position]);
+        let line = &selection.lines[position];
         if self.runs.has_ended() && self.begins_run(bytes_of(position), gist, known, number) {
             self.streams.save_lines(bytes_of);
             self.begin_run();
@@ -198,13 +242,8 @@ impl<'s, 'c> Reader<'s, 'c> {
         self.previous = Some(((attempt, number), gist.writer));
         let (stream, kind) = known.unwrap_or_else(|| self.meet_shape(bytes_of(position), gist));
         let stream = stream as usize;
-        let needs_parsers = !line.anchors.is_empty()
-            || kind.has(Traits::PARSED)
-            || self.streams.open[stream].redirect.is_some()
-            || self.messages.is_waiting()
-            || number <= self.memory.block_until;
         let mut is_plain = true;
-        if needs_parsers {
+        if self.needs_parsers(line, number, stream, &kind) {
             self.streams.save_lines(bytes_of);
             let (bytes, anchors) = (bytes_of(position), selection.anchors_in(line));
             let peeled = self.peel_again(bytes, gist);
@@ -305,7 +344,7 @@ impl<'s, 'c> Reader<'s, 'c> {
             return kind;
         }
         let body = &bytes[gist.body_start.into()..];
-        let mut kind = memo::kind(body, gist.level);
+        let mut kind = recall::kind(body, gist.level);
         self.columns = progress::table_heading(body).or(self.columns);
         if self.columns.is_some_and(|columns| progress::is_table_row(body, columns)) {
             kind = kind.in_table();
@@ -332,15 +371,19 @@ impl<'s, 'c> Reader<'s, 'c> {
             self.shapes.clear();
             self.kinds.clear();
         }
-        let (label, kind) = (self.peel_again(bytes, gist).label, self.kind_of(bytes, gist));
-        let stream = self.streams.get(gist.writer, || label.identity());
+        let kind = self.kind_of(bytes, gist);
+        let stream = self.streams.speaking(gist.writer).unwrap_or_else(|| {
+            let label = self.peel_again(bytes, gist).label;
+            let stream = self.streams.get(gist.writer, || label.identity());
+            if !std::mem::replace(&mut self.streams.open[stream].stream.speaks, true) {
+                vllm::meet(&mut self.memory.vllm_workers, bytes, label.pid);
+            }
+            stream
+        });
         self.shapes.insert(self.pair(gist), (stream as u32, kind));
         let open = &mut self.streams.open[stream];
         open.saw(clock::find(bytes));
-        if !std::mem::replace(&mut open.stream.speaks, true) {
-            vllm::meet(&mut self.memory.vllm_workers, bytes, label.pid);
-        }
-        if label.supervises {
+        if gist.supervises {
             open.push(Fact { line: 0, time: None, text: String::new(), says: Says::Supervises });
         }
         (stream as u32, kind)
@@ -360,7 +403,7 @@ impl<'s, 'c> Reader<'s, 'c> {
             if text.len() == bytes.len() { prefix.len() } else { crate::text::of(prefix).len() };
         // An exit code of 0 and one of 1 have the same shape.
         if kind.severity == Some(Severity::Death) || kind.closing.is_some() {
-            kind = memo::kind(peeled.body, peeled.level);
+            kind = recall::kind(peeled.body, peeled.level);
         }
         let mut cx = Context {
             text,
@@ -456,13 +499,12 @@ impl<'s, 'c> Reader<'s, 'c> {
 }
 
 impl<'c> Scanner<'c> {
+    /// `anchors` are in order.
     fn run_parsers(&self, cx: &mut Context, anchors: &[u32]) {
         let time = cx.time;
         cx.open().saw(time);
         cx.open().stream.speaks = true;
-        let mut ids: Vec<_> = anchors.iter().map(|&id| id as usize).collect();
-        ids.sort_unstable();
-        for id in ids {
+        for id in anchors.iter().map(|&id| id as usize) {
             match self.markers.get(id) {
                 Some((marker, parse)) => {
                     cx.focus_on([*marker]);

@@ -7,9 +7,9 @@ use std::{
 
 use rootrank_facts::Source;
 use rootrank_kernels::breaks;
-use rootrank_rules::{Catalog, Level, Matcher, Prefixes, Span, digits};
+use rootrank_rules::{Catalog, Level, Matcher, Prefixes, Span};
 
-use super::memo::{self, Memo, Template};
+use super::recall::{self, Recall};
 use crate::{
     blocks::traceback,
     cann,
@@ -21,7 +21,7 @@ use crate::{
         operation, progress, record,
     },
     stream::context::Marker,
-    text::{key, plain},
+    text::{self, key, plain},
 };
 
 /// Parsers run in this order, so those that say who wrote a line come first.
@@ -60,8 +60,6 @@ pub struct Scanner<'c> {
     id: u64,
     /// Their first keywords are searched for as further markers.
     pub(crate) spans: Vec<Span<'c>>,
-    /// Operator lines may be all that a log holds, so they are picked without the search for anchors.
-    calls: memchr::memmem::Finder<'static>,
 }
 
 #[derive(Default)]
@@ -70,7 +68,6 @@ pub struct Selection {
     anchors: Vec<u32>,
     /// Copies of the lines that held colour codes or no-break spaces, made plain.
     cleaned: Vec<u8>,
-    folded: Vec<u8>,
     pub(crate) line_feeds: u64,
     /// The last library line, picked or not: it tells until when the process wrote.
     pub(crate) last_record: Option<Range<usize>>,
@@ -161,7 +158,6 @@ impl<'c> Scanner<'c> {
             prefixes: Prefixes::new(catalog.prefixes()),
             id: COUNT.fetch_add(1, Relaxed),
             spans,
-            calls: memchr::memmem::Finder::new("]Entry-Hccl"),
         }
     }
 
@@ -178,16 +174,20 @@ impl<'c> Scanner<'c> {
 
     /// `chunk` holds whole lines of a file with this layout.
     pub fn select(&self, chunk: &[u8], layout: &Layout) -> Selection {
-        memo::with(|memo| self.select_with(chunk, layout, memo))
+        let seed = key((self.id, layout.key));
+        recall::with(&self.matcher, self.peeler(layout), seed, |recall| {
+            self.select_with(chunk, layout, recall)
+        })
     }
 
-    fn select_with(&self, chunk: &[u8], layout: &Layout, memo: &mut Memo) -> Selection {
-        let seed = key((self.id, layout.key));
+    fn select_with(&self, chunk: &[u8], layout: &Layout, recall: &mut Recall) -> Selection {
         let (mut selection, source) = (Selection::default(), layout.source);
         let mut breaks = breaks::find(chunk);
-        if source != Source::Library {
-            selection.lines.reserve(breaks.len() + 1);
-        }
+        selection.lines.reserve(if source == Source::Library {
+            breaks.len().min(32)
+        } else {
+            breaks.len() + 1
+        });
         let (mut start, mut continues, mut is_marked) = (0, false, false);
         let drops_info = source == Source::Library && !self.matcher.wants(Level::Info);
         breaks.push(chunk.len());
@@ -200,7 +200,7 @@ impl<'c> Scanner<'c> {
             }
             let picked = selection.lines.len();
             if end > start {
-                self.consider(chunk, start..end, (layout, seed, memo), continues, is_marked, &mut selection);
+                self.consider(chunk, start..end, (layout, recall), continues, is_marked, &mut selection);
             }
             selection.line_feeds += u64::from(stop == Some(b'\n'));
             (start, continues, is_marked) = (end + 1, stop == Some(b'\r'), false);
@@ -215,7 +215,7 @@ impl<'c> Scanner<'c> {
     /// Searches each run of neighbouring lines at once.
     fn find_anchors(&self, chunk: &[u8], selection: &mut Selection) {
         let Selection { lines, anchors, cleaned, .. } = selection;
-        let mut hits = Vec::new();
+        let mut hits = Vec::with_capacity(64);
         for run in lines
             .chunk_by_mut(Picked::runs_into)
             .filter(|run| run[0].call.is_none() && run[0].source != Source::Console)
@@ -241,7 +241,7 @@ impl<'c> Scanner<'c> {
         &self,
         chunk: &[u8],
         whole: Range<usize>,
-        (layout, seed, memo): (&Layout, u64, &mut Memo),
+        (layout, recall): (&Layout, &mut Recall),
         continues: bool,
         is_cleaned: bool,
         out: &mut Selection,
@@ -255,7 +255,7 @@ impl<'c> Scanner<'c> {
             line = &out.cleaned[range.clone()];
         }
         let offset = out.line_feeds as u32;
-        let of_console = |range, continues, gist, anchors| Picked {
+        let of_console = |range, continues, (gist, anchors)| Picked {
             range,
             is_cleaned,
             offset,
@@ -266,17 +266,9 @@ impl<'c> Scanner<'c> {
             anchors,
             gist,
         };
-        let template =
-            (layout.source == Source::Console).then(|| digits::template(line, seed + u64::from(continues)));
-        if let Some(known) = template.and_then(|template| memo.templates.get(template))
-            && let Some(gist) = with_writer(known, line, &memo.writers)
-        {
-            let anchors = if known.is_quiet {
-                0..0
-            } else {
-                self.anchors_in(line, &mut out.folded, &mut out.anchors).0
-            };
-            return out.lines.push(of_console(range, continues, Some(gist), anchors));
+        let template = (layout.source == Source::Console).then(|| recall.template(line, continues));
+        if let Some(read) = template.and_then(|template| recall.known(line, template, &mut out.anchors)) {
+            return out.lines.push(of_console(range, continues, read));
         }
         let (mut source, mut level) = (layout.source, None);
         if matches!(source, Source::Console | Source::Library) {
@@ -291,9 +283,10 @@ impl<'c> Scanner<'c> {
                 source = if kernel::is_pasted(line) { Source::Kernel } else { Source::Console };
             }
         }
+        // Operator lines may be all that a log holds, so they are picked without the search for anchors.
         let may_be_call = level == Some(Level::Info) && !self.matcher.wants(Level::Info);
         let call = may_be_call
-            .then(|| self.calls.find(&line[..line.len().min(200)]))
+            .then(|| text::find(&line[..line.len().min(200)], b"]Entry-Hccl"))
             .flatten()
             .filter(|at| operation::is_call(&line[at + 1..]))
             .map(|at| at as u8 + 1);
@@ -302,11 +295,11 @@ impl<'c> Scanner<'c> {
                 source,
                 level,
                 call,
-                ..of_console(range, continues, None, 0..0)
+                ..of_console(range, continues, (None, 0..0))
             });
         }
         // A bar is drawn after a carriage return, or has lost it.
-        let may_be_bar = continues || line[..line.len().min(60)].contains(&b'%');
+        let may_be_bar = continues || text::places(&line[..line.len().min(60)], *b"%").next().is_some();
         let split = may_be_bar.then(|| progress::after_bar(line)).flatten();
         let (first, second) = line.split_at(split.unwrap_or(line.len()));
         for (part, start, continues) in
@@ -315,44 +308,10 @@ impl<'c> Scanner<'c> {
             if part.is_empty() {
                 continue;
             }
-            let (gist, writer) = self.peeler(layout).gist(part).unzip();
-            let (anchors, is_quiet) = self.anchors_in(part, &mut out.folded, &mut out.anchors);
-            out.lines.push(of_console(start..start + part.len(), continues, gist, anchors));
-            if let (Some(template), Some(gist), Some(Some(writer)), None) = (template, gist, writer, split) {
-                let prefix = digits::template(&line[..gist.body_start.into()], seed);
-                let known = Template { gist, prefix, writer, is_quiet };
-                memo.templates.set(template, known);
-                if !known.writer().is_empty() {
-                    memo.writers.set(writer_key(&known, line), gist.writer);
-                }
-            }
+            let read = recall.read(part, template.filter(|_| split.is_none()), &mut out.anchors);
+            out.lines.push(of_console(start..start + part.len(), continues, read));
         }
     }
-
-    /// Adds the anchors of a console's line, and returns their range and whether its template has none.
-    #[inline(never)]
-    fn anchors_in(&self, line: &[u8], folded: &mut Vec<u8>, anchors: &mut Vec<u32>) -> (Range<u32>, bool) {
-        let before = anchors.len();
-        let may_promise = self.matcher.find_in_console(line, folded, anchors);
-        if !may_promise || !self.matcher.is_promising(line, &anchors[before..]) {
-            anchors.truncate(before);
-        }
-        anchors[before..].sort_unstable();
-        (before as u32..anchors.len() as u32, !may_promise)
-    }
-}
-
-#[inline(always)]
-fn writer_key(template: &Template, line: &[u8]) -> u64 {
-    key((template.prefix, line.get(template.writer())))
-}
-
-#[inline(always)]
-fn with_writer(template: &Template, line: &[u8], writers: &memo::Table<u64>) -> Option<Gist> {
-    if template.writer().is_empty() {
-        return Some(template.gist);
-    }
-    writers.get(writer_key(template, line)).map(|&writer| Gist { writer, ..template.gist })
 }
 
 #[cfg(test)]

@@ -48,7 +48,10 @@ impl Context<'_, '_> {
 
     /// A long line is quoted around the first of these words that it holds.
     pub fn focus_on<'w>(&mut self, words: impl IntoIterator<Item = &'w str>) {
-        let places = words.into_iter().filter(|_| self.text.len() > 300).filter_map(|it| self.text.find(it));
+        let places = words
+            .into_iter()
+            .filter(|_| self.text.len() > 300)
+            .filter_map(|it| text::find(self.text.as_bytes(), it.as_bytes()));
         self.focus = places.min().unwrap_or(self.focus);
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use rootrank_facts::{Fact, Fault, Identity, Line, Says, Severity, Stream, Template, Time};
+use rootrank_facts::{Arrange, Fact, Fault, Identity, Line, Says, Severity, Stream, Template, Time};
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -69,9 +69,8 @@ impl Open {
 
     /// Its last ordinary lines, oldest first.
     pub fn last_lines(&self) -> Vec<Line> {
-        let mut lines: Vec<_> = self.tail.iter().filter_map(KeptLine::get).collect();
-        lines.sort_by_key(|line| line.number);
-        lines
+        let (later, earlier) = self.tail.split_at(self.next_tail);
+        earlier.iter().chain(later).filter_map(KeptLine::get).collect()
     }
 
     pub fn saw(&mut self, time: Option<Time>) {
@@ -150,18 +149,19 @@ impl Open {
 
     pub fn keep_shape(&mut self, shape: u32, example: Option<(u64, &[u8])>) {
         let templates = &mut self.stream.templates;
+        let template =
+            || Template { shape, example: example.map(|(number, bytes)| line(number, bytes).into()) };
         if example.is_some() && self.examples.len() == EXAMPLES {
             let oldest = self.examples.pop_front().unwrap_or_default();
             templates[oldest].example = None;
             if oldest >= MAX_TEMPLATES {
-                templates[oldest] =
-                    Template { shape, example: example.map(|(number, bytes)| line(number, bytes)) };
+                templates[oldest] = template();
                 return self.examples.push_back(oldest);
             }
         }
         if example.is_some() || templates.len() < MAX_TEMPLATES {
             self.examples.extend(example.map(|_| templates.len()));
-            templates.push(Template { shape, example: example.map(|(number, bytes)| line(number, bytes)) });
+            templates.push(template());
         }
     }
 
@@ -173,18 +173,27 @@ impl Open {
         }
     }
 
-    pub(super) fn close(mut self, attempt: u32) -> Stream {
+    pub(super) fn close(&mut self, attempt: u32) -> Stream {
         self.settle();
         self.stream.pace = std::mem::take(&mut self.pace).finish();
         self.stream.facts.extend(self.stack.finish());
         self.stream.facts.extend(self.operations.finish());
         self.stream.tail = self.last_lines();
         self.saw(self.stream.tail.iter().rev().find_map(|line| clock::find(line.text.as_bytes())));
-        self.stream.facts.sort_by_key(|fact| fact.line);
-        self.stream.facts.shrink_to_fit();
-        self.stream.tail.shrink_to_fit();
-        self.stream.templates.shrink_to_fit();
-        Stream { attempt, ..self.stream }
+        self.stream.facts.arrange_by_key(|fact| fact.line);
+        fit(&mut self.stream.facts);
+        fit(&mut self.stream.tail);
+        fit(&mut self.stream.templates);
+        Stream { attempt, ..std::mem::take(&mut self.stream) }
+    }
+}
+
+/// `shrink_to_fit` frees nothing while more than half of the room is in use.
+pub(super) fn fit<T>(items: &mut Vec<T>) {
+    if items.len() < items.capacity() {
+        let mut exact = Vec::with_capacity(items.len());
+        exact.append(items);
+        *items = exact;
     }
 }
 

@@ -1,6 +1,6 @@
 //! Step times from the progress lines of a training log. Only an ever thinner sample of the lines is parsed.
 
-use rootrank_facts::{Line, Pace, Time};
+use rootrank_facts::{Arrange, Line, Pace, Time};
 use rootrank_rules::Classes;
 
 use crate::{
@@ -104,7 +104,7 @@ fn keep_telling_lines(pace: &mut [Pace]) {
         after / pace[at.saturating_sub(1)].seconds
     };
     let mut rises: Vec<_> = (0..pace.len()).map(|at| (rise(at), at)).collect();
-    rises.sort_by(|a, b| b.0.total_cmp(&a.0));
+    rises.arrange_by(|a, b| b.0.total_cmp(&a.0));
     for (place, (rise, at)) in rises.into_iter().enumerate() {
         if (place >= QUOTED || rise < 1.1) && at + 1 < pace.len() {
             pace[at].line = None;

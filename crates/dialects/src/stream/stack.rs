@@ -1,7 +1,8 @@
 //! The frames of a backtrace so far, and the stacks that are complete.
 
-use rootrank_facts::{Fact, Line, ProcessState, Says, SourceFrame, Stack};
+use rootrank_facts::{Fact, Line, ProcessState, Says, SourceFrame, Stack, Stream};
 use rootrank_rules::Classes;
+use rustc_hash::FxHashSet;
 
 use crate::line::{call_stack, frames::Frame};
 
@@ -42,26 +43,34 @@ impl Partial {
     }
 
     pub fn end(&mut self) {
-        let (frames, lines) = (std::mem::take(&mut self.frames), std::mem::take(&mut self.lines));
+        self.keep();
+        self.frames.clear();
+        self.lines.clear();
+    }
+
+    fn keep(&mut self) {
+        let (frames, lines) = (&self.frames, &mut self.lines);
         // One line that looks like a frame is no stack, unless it was announced.
         let fewest = if self.state.is_some() { 1 } else { 2 };
         if self.is_side_thread || frames.len() < fewest || self.done.len() == MAX_STACKS {
             return;
         }
-        let mut stack = call_stack::stack(&frames, self.sampled);
+        let own = call_stack::messengers(frames);
+        let mut stack = call_stack::stack(&frames[own..], self.sampled);
         if stack.frames.is_empty() {
             return;
         }
         let state = self.state.take();
         stack.state = state.as_ref().map(|(state, _)| *state);
-        let own = frames.iter().rposition(call_stack::is_messenger).map_or(0, |at| at + 1);
-        let user = frames.iter().zip(&lines).skip(own).find_map(|(frame, shown)| {
+        let user = frames.iter().zip(&*lines).skip(own).find_map(|(frame, shown)| {
             let (file, line) = frame.place.as_ref()?;
             // A system library's debug information gives relative paths.
             let is_library =
                 file.starts_with("../") || Classes::of(file.as_bytes()).has(Classes::LIBRARY_PATH);
-            let (file, function, shown) = (file.clone(), frame.function.clone(), vec![shown.clone()]);
-            (!is_library).then_some(SourceFrame { file, line: Some(*line), function, user: true, shown })
+            (!is_library).then(|| {
+                let (file, function, shown) = (file.clone(), frame.function.clone(), vec![shown.clone()]);
+                SourceFrame { file, line: Some(*line), function, user: true, shown }
+            })
         });
         stack.user_frame = user.map(Box::new);
         // The line to quote is the innermost frame that has a name and is more than a messenger.
@@ -71,7 +80,9 @@ impl Partial {
                 .position(|frame| !frame.function.is_empty() && frame.function.ends_with(name.as_str()))
         });
         let halt = state.filter(|(state, _)| state.is_halted()).map(|(_, line)| line);
-        if let Some(Line { number, text }) = halt.or_else(|| lines.into_iter().nth(named.unwrap_or(0))) {
+        if let Some(Line { number, text }) =
+            halt.or_else(|| lines.get_mut(named.unwrap_or(0)).map(std::mem::take))
+        {
             self.done.push(Fact { line: number, time: None, text, says: Says::Stack(stack.into()) });
         }
     }
@@ -80,5 +91,19 @@ impl Partial {
         self.end();
         self.end_sample();
         std::mem::take(&mut self.done)
+    }
+}
+
+/// Leaves one copy of each list of frames.
+pub fn share(streams: &mut [Stream]) {
+    let mut known = FxHashSet::default();
+    for fact in streams.iter_mut().flat_map(|stream| &mut stream.facts) {
+        let Says::Stack(stack) = &mut fact.says else { continue };
+        for list in [&mut stack.frames, &mut stack.modules, &mut stack.places] {
+            match known.get(list) {
+                Some(first) => list.clone_from(first),
+                None => _ = known.insert(list.clone()),
+            }
+        }
     }
 }

@@ -3,7 +3,11 @@
 use rootrank_facts::{Beginning, Identity, Outline, Stream, Unit};
 use rustc_hash::FxHashMap;
 
-use super::{errors::Work, open::Open, pace};
+use super::{
+    errors::Work,
+    open::{self, Open},
+    pace, stack,
+};
 use crate::{line::progress::Count, text::key};
 
 /// A file with more writers than this has numbers that only look like labels.
@@ -13,7 +17,8 @@ const RECENT: usize = 256;
 
 #[derive(Clone)]
 pub struct Streams {
-    pub open: Vec<Open>,
+    #[expect(clippy::vec_box, reason = "each is about a kilobyte, which a growing list would copy")]
+    pub open: Vec<Box<Open>>,
     by_key: FxHashMap<u64, usize>,
     closed: Vec<Stream>,
     pub attempt: u32,
@@ -21,7 +26,7 @@ pub struct Streams {
     pub work: Work,
     pub last_step: Option<u64>,
     last_writer: usize,
-    recent: [u64; RECENT],
+    recent: Vec<u64>,
     outline: Outline,
     outlines: Vec<Outline>,
     /// The streams that keep lines whose bytes are still only in the chunk.
@@ -40,7 +45,7 @@ impl Streams {
             work,
             last_step,
             last_writer,
-            recent: [0; RECENT],
+            recent: Vec::new(),
             outline,
             outlines,
             unsaved,
@@ -49,9 +54,12 @@ impl Streams {
 
     /// A line of ordinary output. `position` is its among the lines of its chunk; [`Self::save_lines`] must follow
     /// before anything reads the kept lines.
-    #[inline]
+    #[inline(always)]
     pub fn keep_output(&mut self, stream: usize, number: u64, position: usize) {
-        self.recent[self.work.lines as usize % RECENT] = number;
+        match self.recent.get_mut(self.work.lines as usize % RECENT) {
+            Some(oldest) => *oldest = number,
+            None => self.recent.push(number),
+        }
         (self.work.lines, self.last_writer) = (self.work.lines + 1, stream);
         self.mark_unsaved(stream).keep_last(number, position);
     }
@@ -80,7 +88,7 @@ impl Streams {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn mark_unsaved(&mut self, stream: usize) -> &mut Open {
         let open = &mut self.open[stream];
         if !open.is_unsaved {
@@ -99,6 +107,11 @@ impl Streams {
         }
     }
 
+    /// The stream with this key, if its writer has been heard.
+    pub fn speaking(&self, key: u64) -> Option<usize> {
+        self.by_key.get(&key).copied().filter(|&index| self.open[index].stream.speaks)
+    }
+
     /// The stream with this key, opened for `who` if it is new.
     pub fn get(&mut self, key: u64, who: impl FnOnce() -> Identity) -> usize {
         if let Some(&index) = self.by_key.get(&key) {
@@ -108,7 +121,7 @@ impl Streams {
             self.open[MAX_STREAMS - 1].stream.who = Identity::default();
             return MAX_STREAMS - 1;
         }
-        self.open.push(Open::new(who()));
+        self.open.push(Open::new(who()).into());
         self.by_key.insert(key, self.open.len() - 1);
         self.open.len() - 1
     }
@@ -125,7 +138,8 @@ impl Streams {
     /// Everything so far belongs to an attempt that is over.
     pub fn begin_attempt(&mut self, beginning: Beginning) {
         self.by_key.clear();
-        self.closed.extend(self.open.drain(..).map(|open| open.close(self.attempt)));
+        self.closed.reserve_exact(if self.closed.is_empty() { self.open.len() } else { 0 });
+        self.closed.extend(self.open.drain(..).map(|mut open| open.close(self.attempt)));
         self.close_outline(beginning, u64::MAX);
         (self.work, self.last_step) = (Work::default(), None);
     }
@@ -199,7 +213,8 @@ impl Streams {
 
     pub fn finish(mut self) -> (Vec<Stream>, Vec<Outline>) {
         self.begin_attempt(Beginning::File);
-        self.closed.shrink_to_fit();
+        open::fit(&mut self.closed);
+        stack::share(&mut self.closed);
         (self.closed, self.outlines)
     }
 }

@@ -1,6 +1,7 @@
 //! Finds a line's time stamp: first its `hh:mm:ss`, then the date on either side. It stays in its own zone.
 
 use rootrank_facts::Time;
+use rootrank_kernels::search::{self, places};
 
 const MONTHS: [&[u8]; 12] =
     [b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec"];
@@ -8,13 +9,12 @@ const MONTHS: [&[u8]; 12] =
 const REACH: usize = 140;
 
 pub fn find(line: &[u8]) -> Option<Time> {
-    memchr::memchr_iter(b':', &line[..line.len().min(REACH)])
-        .find_map(|colon| at(line, colon.checked_sub(2)?))
+    places(&line[..line.len().min(REACH)], *b":").find_map(|colon| at(line, colon.checked_sub(2)?))
 }
 
 /// Minutes that the stamp is ahead of UTC, if it ends in `Z`, `+0800` or `+08:00`.
 pub fn utc_offset(line: &[u8]) -> Option<i16> {
-    let colon = memchr::memchr_iter(b':', &line[..line.len().min(REACH)])
+    let colon = places(&line[..line.len().min(REACH)], *b":")
         .find(|&colon| colon.checked_sub(2).and_then(|start| at(line, start)).is_some())?;
     let rest = &line[colon + 6..];
     let rest = &rest[rest.iter().position(|byte| !(byte.is_ascii_digit() || b".,".contains(byte)))?..];
@@ -30,6 +30,7 @@ pub fn utc_offset(line: &[u8]) -> Option<i16> {
     Some(if sign == b'-' { -offset } else { offset })
 }
 
+#[inline]
 fn number(digits: &[u8]) -> Option<i32> {
     let is_number = (1..=6).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit);
     is_number.then(|| digits.iter().fold(0, |sum, digit| sum * 10 + i32::from(digit - b'0')))
@@ -75,8 +76,7 @@ fn date(before: &[u8], rest: &[u8]) -> Option<(i32, i32, i32, bool)> {
         return Some((no_year, number(month)?, number(&[*d1, *d2])?, false));
     }
     // The day on which a kernel or a program was built.
-    if [&b" SMP "[..], b"uilt ", b"ompiled "].iter().any(|word| rootrank_rules::find(before, word).is_some())
-    {
+    if [&b" SMP "[..], b"uilt ", b"ompiled "].iter().any(|word| search::find(before, word).is_some()) {
         return None;
     }
     if last.len() == 4 {
@@ -91,9 +91,15 @@ fn date(before: &[u8], rest: &[u8]) -> Option<(i32, i32, i32, bool)> {
 /// Microseconds from `.123456`, `,123` or `.123.456`.
 fn fraction(rest: &[u8]) -> i32 {
     let [b'.' | b',', rest @ ..] = rest else { return 0 };
-    let digits = rest.iter().take(7).take_while(|byte| byte.is_ascii_digit() || **byte == b'.');
-    let digits = digits.filter(|byte| byte.is_ascii_digit()).chain(std::iter::repeat(&b'0'));
-    digits.take(6).fold(0, |sum, digit| sum * 10 + i32::from(digit - b'0'))
+    let (mut micros, mut count) = (0, 0);
+    for &byte in rest.iter().take(7) {
+        match byte {
+            b'0'..=b'9' if count < 6 => (micros, count) = (micros * 10 + i32::from(byte - b'0'), count + 1),
+            b'.' => {}
+            _ => break,
+        }
+    }
+    micros * 10_i32.pow(6 - count)
 }
 
 #[cfg(test)]

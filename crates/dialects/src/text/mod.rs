@@ -4,13 +4,15 @@ pub mod clock;
 pub mod nodes;
 pub mod numbered;
 pub mod plain;
+pub mod pointers;
 
 use std::{
-    hash::{BuildHasher, Hash},
+    hash::{Hash, Hasher},
     str::FromStr,
 };
 
 use rootrank_facts::MAX_RANK;
+pub use rootrank_kernels::search::{find, places};
 
 /// Declares a regex that is compiled at its first use.
 macro_rules! regex {
@@ -35,8 +37,8 @@ pub struct Brackets<'a>(Vec<(&'a str, &'a str)>);
 
 impl<'a> Brackets<'a> {
     pub fn new(text: &'a str) -> Self {
-        let (mut pairs, mut open) = (Vec::with_capacity(16), None);
-        for at in memchr::memchr2_iter(b'[', b']', text.as_bytes()) {
+        let (mut pairs, mut open) = (Vec::with_capacity(20), None);
+        for at in places(text.as_bytes(), *b"[]") {
             if text.as_bytes()[at] == b'[' {
                 open = Some(at);
             } else if let Some(open) = open.take() {
@@ -50,14 +52,16 @@ impl<'a> Brackets<'a> {
     /// The values of a key, in order.
     pub fn all(&self, key: &str) -> impl Iterator<Item = &'a str> {
         let is_key = move |before: &str| {
-            before
-                .strip_suffix(key)
-                .is_some_and(|rest| !rest.as_bytes().last().is_some_and(u8::is_ascii_alphanumeric))
+            before.as_bytes().last() == key.as_bytes().last()
+                && before
+                    .strip_suffix(key)
+                    .is_some_and(|rest| !rest.as_bytes().last().is_some_and(u8::is_ascii_alphanumeric))
         };
         self.0.iter().filter(move |(before, _)| is_key(before)).map(|&(_, value)| value)
     }
 
     /// The first value, not empty, of the first of these keys that has one.
+    #[inline]
     pub fn get(&self, keys: &[&str]) -> Option<&'a str> {
         keys.iter().find_map(|key| self.all(key).find(|value| !value.is_empty()))
     }
@@ -82,8 +86,11 @@ pub fn position_in(bytes: &[u8; 16], byte: u8) -> Option<usize> {
     (zeros != 0).then(|| zeros.trailing_zeros() as usize / 8)
 }
 
+#[inline(always)]
 pub fn key(value: impl Hash) -> u64 {
-    rustc_hash::FxBuildHasher.hash_one(value)
+    let mut hasher = rustc_hash::FxHasher::default();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
 #[inline]
@@ -104,8 +111,32 @@ pub fn of(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
 }
 
+/// Quicker than `contains` on one line.
+#[inline]
+pub fn holds(text: &str, key: &str) -> bool {
+    find(text.as_bytes(), key.as_bytes()).is_some()
+}
+
+#[inline]
 pub fn after<'a>(text: &'a str, key: &str) -> Option<&'a str> {
-    rootrank_rules::find(text.as_bytes(), key.as_bytes()).map(|at| &text[at + key.len()..])
+    find(text.as_bytes(), key.as_bytes()).map(|at| &text[at + key.len()..])
+}
+
+/// As the method of `str`, whose searcher takes longer to set up than to run on one line.
+pub fn split_once<'a>(text: &'a str, key: &str) -> Option<(&'a str, &'a str)> {
+    after(text, key).map(|rest| (&text[..text.len() - rest.len() - key.len()], rest))
+}
+
+/// What stands between any of these bytes.
+#[inline]
+pub fn pieces<const N: usize>(text: &[u8], ends: [u8; N]) -> impl Iterator<Item = &[u8]> {
+    let mut start = 0;
+    places(text, ends).chain([text.len()]).map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
+}
+
+/// The text up to a key, or all of it.
+pub fn before<'a>(text: &'a str, key: &str) -> &'a str {
+    split_once(text, key).map_or(text, |(start, _)| start)
 }
 
 /// The number that a text begins with.

@@ -1,5 +1,7 @@
 //! Takes out what a terminal or a web page adds to a log: colour codes, and no-break spaces for spaces.
 
+use std::borrow::Cow;
+
 use memchr::memmem;
 
 pub const ESCAPE: u8 = 0x1b;
@@ -23,10 +25,14 @@ pub fn append(line: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-pub fn line(line: &[u8]) -> Vec<u8> {
+pub fn line(line: &[u8]) -> Cow<'_, [u8]> {
+    // With no branch for a byte, it is vectorised.
+    if line.iter().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~')) {
+        return line.into();
+    }
     let mut out = Vec::with_capacity(line.len());
     append(line, &mut out);
-    out
+    out.into()
 }
 
 /// Text without colour codes and no-break spaces. It goes line by line, as an unclosed code would eat what follows.

@@ -6,6 +6,7 @@ mod search;
 mod switches;
 mod tally;
 
+use rootrank_facts::Arrange;
 use rustc_hash::FxHashSet;
 
 use crate::{Conclusion, Counts, Finding, Flow, Plane, Sensitivity, Status, Survey, Symptom, plan::Pair};
@@ -34,7 +35,7 @@ pub fn conclude(survey: &Survey) -> Conclusion {
             let is_cleared = 2 * finding.pairs.iter().filter(again).count() > finding.pairs.len();
             finding.confirmed = is_cleared.then_some(false);
         }
-        findings.sort_by_key(|finding| finding.confirmed.is_some());
+        findings.arrange_by_key(|finding| finding.confirmed.is_some());
     }
     let sensitivity = sensitivity(survey.endpoints.len(), &first);
     let status = match findings.first() {

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use rootrank_facts::Arrange;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::switches::Switches;
@@ -77,7 +78,7 @@ impl<'s> Map<'s> {
         if leg.and_back {
             self.one_way(leg.to, leg.from, &[], &mut parts);
         }
-        parts.sort_unstable();
+        parts.arrange();
         parts.dedup();
         parts
     }

@@ -1,6 +1,8 @@
 //! Narrows loss down from the whole network to a part in which nothing stands out, blames that part, sets
 //! its flows aside, and starts again.
 
+use rootrank_facts::Arrange;
+
 use super::{
     evidence::{Evidence, Sample},
     routes::{Map, Part},
@@ -95,7 +97,7 @@ impl Search<'_> {
                 (other, tally.contrast(all))
             })
             .collect();
-        rivals.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        rivals.arrange_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
         let least = rivals[0].1 - TIE;
         let close: Vec<_> =
             rivals.into_iter().filter(|&(_, fit)| fit >= least).map(|(part, _)| part).collect();

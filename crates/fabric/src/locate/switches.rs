@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use rootrank_facts::Arrange;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Survey;
@@ -22,7 +23,7 @@ impl Switches {
         };
         let distinct: FxHashSet<_> = traces().flat_map(|(.., trace)| trace).flatten().copied().collect();
         let mut addresses = Vec::from_iter(distinct);
-        addresses.sort_unstable();
+        addresses.arrange();
         let index: FxHashMap<_, _> = addresses.iter().copied().zip(0..).collect();
         let mut sets = Sets((0..addresses.len()).collect());
 

@@ -1,6 +1,6 @@
 //! Stacked bars of jobs over time. They are boxes and not a drawing, so that their words keep their size on a phone.
 
-use rootrank_facts::{Lang, Time};
+use rootrank_facts::{Arrange, Lang, Time};
 use rootrank_report::{
     html::markup::{escape, join},
     say,
@@ -47,7 +47,7 @@ pub fn jobs_by_cause(history: &History, lang: Lang) -> String {
     let top = bars.iter().map(|bar| bar.jobs.len()).max().unwrap_or(1).next_multiple_of(2);
     let counts = |jobs: &mut dyn Iterator<Item = Series>| {
         let mut all: Vec<_> = jobs.collect();
-        all.sort();
+        all.arrange();
         Vec::from_iter(all.chunk_by(|a, b| a == b).map(|alike| (alike[0], alike.len())))
     };
     let key = |&(series, count): &(Series, usize)| {

@@ -1,25 +1,42 @@
 //! Decompressors. Each reads concatenated streams, as `cat a.gz b.gz` and parallel compressors make.
 
+use std::cell::Cell;
 use std::io::{self, BufRead, Read};
 
 use flate2::bufread::GzDecoder;
 use liblzma::stream::{CONCATENATED, Stream};
+use zstd::zstd_safe::{DCtx, ResetDirective};
 
 use crate::format::Codec;
 
 /// `xz -9` needs 65 MiB. The zstd library has a limit of its own, a window of 128 MiB.
 const XZ_MEMORY: u64 = 256 << 20;
+const KEPT_CONTEXT: usize = 8 << 20;
 
-pub(super) fn decoder<'a>(codec: Codec, packed: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
-    Ok(match codec {
-        Codec::Gzip => Box::new(GzipMembers(Some(GzDecoder::new(packed)))),
-        Codec::Zstd => Box::new(zstd::Decoder::with_buffer(packed)?),
+/// Gives `read` the unpacked bytes.
+pub(super) fn decode(
+    codec: Codec,
+    packed: &mut dyn BufRead,
+    read: &mut dyn FnMut(&mut dyn Read),
+) -> io::Result<()> {
+    // Making one takes as long as unpacking a node's digest.
+    thread_local!(static ZSTD: Cell<Option<DCtx<'static>>> = const { Cell::new(None) });
+    match codec {
+        Codec::Gzip => read(&mut GzipMembers(Some(GzDecoder::new(packed)))),
+        Codec::Zstd => {
+            let mut context = ZSTD.take().unwrap_or_default();
+            read(&mut zstd::Decoder::with_context(packed, &mut context));
+            let is_reusable =
+                context.sizeof() < KEPT_CONTEXT && context.reset(ResetDirective::SessionOnly).is_ok();
+            ZSTD.set(is_reusable.then_some(context));
+        }
         Codec::Xz => {
             let stream = Stream::new_stream_decoder(XZ_MEMORY, CONCATENATED)?;
-            Box::new(liblzma::bufread::XzDecoder::new_stream(packed, stream))
+            read(&mut liblzma::bufread::XzDecoder::new_stream(packed, stream))
         }
-        Codec::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
-    })
+        Codec::Bzip2 => read(&mut bzip2::bufread::MultiBzDecoder::new(packed)),
+    }
+    Ok(())
 }
 
 /// Like `MultiGzDecoder`, which however calls the zeros that some tars pad their output with corrupt.

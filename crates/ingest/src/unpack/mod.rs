@@ -37,8 +37,9 @@ impl Unpacker<'_> {
             let counted = Metered(source, |bytes| ledger.count_packed(if depth == 0 { bytes } else { 0 }));
             let mut packed = BufReader::with_capacity(PACKED_BUFFER, counted);
             match packing {
-                Packing::Compressed(codec) => codec::decoder(codec, &mut packed)
-                    .map(|decoder| self.open(name, &mut ledger.unpacking(decoder), depth + 1)),
+                Packing::Compressed(codec) => codec::decode(codec, &mut packed, &mut |decoder| {
+                    self.open(name, &mut ledger.unpacking(decoder), depth + 1)
+                }),
                 Packing::Tar => self.untar(name, &mut packed, depth),
                 Packing::Zip => self.unzip_stream(name, &mut packed, depth),
             }

@@ -159,3 +159,14 @@ fn missing_cut_and_foreign_logs_never_convict_the_innocent() {
         }
     }
 }
+
+#[test]
+fn the_last_lines_of_a_writer_keep_their_order_across_carriage_returns() {
+    for earlier in 0..3 {
+        let text = format!("{}reading\rmeshing\rsolving\n", "starting\n".repeat(earlier));
+        let (_folder, files) = on_disk(&Logs::of(&[("job.out", &text)]));
+        let digest = digest(&files, &OPTIONS).unwrap();
+        let tail: Vec<_> = digest.logs[0].streams[0].tail.iter().map(|line| &line.text).collect();
+        assert_eq!(tail, ["reading", "meshing", "solving"]);
+    }
+}

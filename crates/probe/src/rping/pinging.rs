@@ -7,6 +7,7 @@ use rootrank_fabric::{
     Endpoint, Flow, Gap, Survey,
     rank_table::{self, Server, Wiring},
 };
+use rootrank_facts::Arrange;
 use serde::Serialize;
 
 use super::{
@@ -71,7 +72,7 @@ impl Pinging {
             Survey { plane: plane_of(&paths[0].near)?, time: Some(local_time()), ..Survey::default() };
         let mut pings = Vec::new();
         // A card binds one address for as long as its process lives.
-        paths.sort_by(|a, b| a.near.cmp(&b.near));
+        paths.arrange_by(|a, b| a.near.cmp(&b.near));
         for group in paths.chunk_by(|a, b| a.near == b.near) {
             self.ping(group, machine, &mut pings, stop)?;
         }

@@ -1,6 +1,7 @@
 //! Loss from each endpoint to each other, in a square that fits the terminal.
 
 use rootrank_fabric::{Flow, Survey};
+use rootrank_facts::Arrange;
 use rootrank_report::{Block, Style, Table, say};
 
 /// Columns for the margin and the names, and for each cell.
@@ -18,7 +19,7 @@ struct Cell {
 /// In a large mesh, neighbours share a row and a column.
 pub fn blocks(survey: &Survey, style: Style) -> Vec<Block> {
     let mut order = Vec::from_iter(0..survey.endpoints.len());
-    order.sort_by_key(|&at| &survey.endpoints[at].leaf);
+    order.arrange_by_key(|&at| &survey.endpoints[at].leaf);
     let most = (style.width.saturating_sub(NAMES) / CELL).max(8);
     let groups: Vec<_> = order.chunks(order.len().div_ceil(most)).collect();
     let mut group_of = vec![0; order.len()];

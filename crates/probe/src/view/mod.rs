@@ -5,7 +5,7 @@ pub mod pings;
 mod places;
 
 use rootrank_fabric::{Conclusion, Finding, Plane, Sensitivity, Status, Survey, Symptom};
-use rootrank_facts::Lang;
+use rootrank_facts::{Arrange, Lang};
 use rootrank_report::{
     Block, Page, Section, Style, Tone, say,
     words::{name, pick},
@@ -136,7 +136,7 @@ fn totals(survey: &Survey, lang: Lang) -> String {
             &say!(lang, " MTU-sized: {lost} of {sent} lost.", "MTU 大小的包：{sent} 个中丢失 {lost} 个。");
     }
     let mut means: Vec<_> = survey.flows.iter().filter_map(|flow| Some(flow.round_trip_us?.mean)).collect();
-    means.sort_unstable();
+    means.arrange();
     if let (Some(median), Some(worst)) = (means.get(means.len() / 2), means.last()) {
         text += &say!(
             lang,

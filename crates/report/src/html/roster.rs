@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use rootrank_facts::{Excerpt, Lang, Party, Process, RankSet, Role, Verdict};
+use rootrank_facts::{Arrange, Excerpt, Lang, Party, Process, RankSet, Role, Verdict};
 use serde::Serialize;
 
 use super::cast::{Cast, Mark, covers};
@@ -167,7 +167,7 @@ impl Roster {
         let processes = verdict.job.processes.iter().enumerate();
         let mut lines: Vec<_> =
             processes.filter_map(|(index, it)| Some((index, it.last_line.as_ref()?))).collect();
-        lines.sort_by_key(|line| self.marks.as_bytes()[line.0]);
+        lines.arrange_by_key(|line| self.marks.as_bytes()[line.0]);
         let mut bytes = 0;
         for (index, quote) in lines {
             let reread = || excerpts.iter().find(|excerpt| excerpt.surrounds(quote))?.quoted_text();

@@ -1,6 +1,6 @@
 //! All stacks merged from their outermost frames, so that the fork shows where ranks part ways.
 
-use rootrank_facts::{Lang, RankSet, StackClass};
+use rootrank_facts::{Arrange, Lang, RankSet, StackClass};
 
 use super::markup::{escape, join, ranks, rest};
 use crate::{say, untrusted::shorten, words::pick};
@@ -22,7 +22,7 @@ pub fn tree(classes: &[StackClass], lang: Lang) -> String {
         return String::new();
     }
     let mut ordered: Vec<_> = classes.iter().collect();
-    ordered.sort_by_key(|class| !class.odd);
+    ordered.arrange_by_key(|class| !class.odd);
     let paths: Vec<_> = ordered.into_iter().take(CLASSES).map(path).collect();
     format!(
         "<p class=\"aside\">{}</p><div class=\"tree\">{}</div>{}",

@@ -1,6 +1,6 @@
 //! The cause, and then when each kind of message first appeared.
 
-use rootrank_facts::{Finding, Lang, Reason, Role, Status, Time, Verdict};
+use rootrank_facts::{Arrange, Finding, Lang, Reason, Role, Status, Time, Verdict};
 
 use super::{
     markup::{self, join, prose, rest},
@@ -32,14 +32,14 @@ pub fn table(writer: &Writer) -> String {
         return String::new();
     }
     let total = events.len();
-    events.sort_by_key(|event| event.time);
+    events.arrange_by_key(|event| event.time);
     events.truncate(EVENTS);
     events.extend(milestones(verdict, lang));
     let dated = cause.iter().chain(&events).filter_map(|event| event.time).find(|time| time.has_year());
     for event in cause.iter_mut().chain(&mut events) {
         event.time = event.time.map(|time| dated.map_or(time, |dated| time.near(dated)));
     }
-    events.sort_by_key(|event| event.time);
+    events.arrange_by_key(|event| event.time);
     let start = cause.as_ref().and_then(|cause| cause.time);
     let is_earlier = |event: &Event| start.zip(event.time).is_some_and(|(a, b)| a.since(b) >= SAME_MOMENT);
     let (earlier, later) = events.split_at(events.partition_point(is_earlier));

@@ -1,6 +1,6 @@
 //! The answer for each instance of an inference service, the failed ones first.
 
-use rootrank_facts::{Instance, Status};
+use rootrank_facts::{Arrange, Instance, Status};
 
 use super::Writer;
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
 impl Writer<'_> {
     pub(crate) fn instances(&self) -> Vec<Block> {
         let mut instances: Vec<_> = self.verdict.instances.iter().collect();
-        instances.sort_by_key(|instance| instance.status != Status::Failed);
+        instances.arrange_by_key(|instance| instance.status != Status::Failed);
         self.list(&instances, 5, |instance| vec![Block::Prose(self.instance(instance))])
     }
 

@@ -1,6 +1,6 @@
 //! How the failure reached the other ranks: operations, victims, waits and stacks.
 
-use rootrank_facts::{Hop, Note, ProcessState, StackClass, Victims};
+use rootrank_facts::{Arrange, Hop, Note, ProcessState, StackClass, Victims};
 
 use super::{Writer, headline::place, note_sentence};
 use crate::{
@@ -99,7 +99,7 @@ impl Writer<'_> {
 
     pub(super) fn stacks(&self) -> Vec<Block> {
         let mut classes: Vec<_> = self.verdict.stacks.iter().collect();
-        classes.sort_by_key(|class| !class.odd);
+        classes.arrange_by_key(|class| !class.odd);
         // The stacks of a live job are what its reader came for.
         let folded = if classes.iter().any(|class| !class.states.is_empty()) { 6 } else { 2 };
         self.list(&classes, folded, |class| {
@@ -149,7 +149,7 @@ impl Writer<'_> {
             let own = (0..class.places.len().min(class.frames.len()))
                 .filter(|&at| class.places[at].starts_with(file));
             shown.extend(own.take(self.limit(3)));
-            shown.sort_unstable();
+            shown.arrange();
             shown.dedup();
         }
         let line = |index: usize| {

@@ -6,7 +6,7 @@ use crate::sandbox::Sandbox;
 
 /// Every command that `--help` lists, at any depth.
 fn commands() -> Vec<Command> {
-    let mut root = rootrank::command().disable_help_subcommand(true);
+    let mut root = rootrank_cli::command().disable_help_subcommand(true);
     root.build();
     let (mut all, mut next) = (vec![root], 0);
     while let Some(command) = all.get(next).cloned() {
@@ -18,7 +18,7 @@ fn commands() -> Vec<Command> {
 
 #[test]
 fn no_two_flags_clash() {
-    rootrank::command().debug_assert();
+    rootrank_cli::command().debug_assert();
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn the_man_page_and_the_completions_have_every_flag() {
 fn the_top_help_lists_every_command_once_under_its_task() {
     let help = Sandbox::new().run(&["--help"]).expect(0).stdout;
     let (own, of_ascend_fd) = help.split_once("Coming from ascend-fd:").unwrap();
-    for command in rootrank::command().get_subcommands().filter(|command| !command.is_hide_set()) {
+    for command in rootrank_cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
         let is_ascend_fds = command.get_about().unwrap().to_string().starts_with("As in ascend-fd");
         let part = if is_ascend_fds { of_ascend_fd } else { own };
         assert_eq!(

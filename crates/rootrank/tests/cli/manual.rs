@@ -92,8 +92,8 @@ fn every_call_names_real_commands_and_flags() {
         let is_synopsis = args.iter().any(|word| word.starts_with('['));
         let has_placeholder =
             args.iter().any(|word| word.starts_with(|c: char| c == '$' || c.is_uppercase()));
-        let root = rootrank::command().no_binary_name(true);
-        let words = rootrank::with_command(&root, args.iter().map(Into::into).collect());
+        let root = rootrank_cli::command().no_binary_name(true);
+        let words = rootrank_cli::with_command(&root, args.iter().map(Into::into).collect());
         let parsed = root.try_get_matches_from(words);
         match parsed.map_err(|error| (error.kind(), error)) {
             Ok(_) | Err((ErrorKind::DisplayHelp | ErrorKind::DisplayVersion, _)) => {}

@@ -75,7 +75,7 @@ fn leaves(path: &str, value: &Value) -> BTreeSet<String> {
 
 #[test]
 fn every_released_command_and_flag_is_still_known() {
-    let root = rootrank::command();
+    let root = rootrank_cli::command();
     for line in FLAGS.lines() {
         let (flags, names): (Vec<_>, Vec<_>) = line.split(' ').partition(|word| word.starts_with('-'));
         let command = names.iter().fold(&root, |command, name| command.find_subcommand(name).expect(name));

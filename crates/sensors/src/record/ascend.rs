@@ -2,6 +2,8 @@
 
 use std::{fs, io};
 
+use rootrank_facts::Arrange;
+
 use super::{
     Options, Sensor, Stop,
     journal::{Journals, Row, cell, now},
@@ -87,7 +89,7 @@ fn device_files() -> Vec<Chip> {
     let names = fs::read_dir("/dev").into_iter().flatten().flatten().map(|entry| entry.file_name());
     let mut devices: Vec<u32> =
         names.filter_map(|name| name.to_str()?.strip_prefix("davinci")?.parse().ok()).collect();
-    devices.sort_unstable();
+    devices.arrange();
     devices.into_iter().map(|device| Chip { board: device, chip: 0, device }).collect()
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rootrank_facts::Arrange;
 use rootrank_sensors::procfs::{RANK_VARIABLES, parse_rank};
 
 use super::{environment::Environment, process::Process};
@@ -74,7 +75,7 @@ pub fn stand_ins(processes: &[Process]) -> Vec<Rank<'_>> {
             programs.iter().filter(|it| it.is_python || !programs.iter().any(|other| other.is_below(it))),
         );
     }
-    chosen.sort_by_key(|it| (it.started, it.pid));
+    chosen.arrange_by_key(|it| (it.started, it.pid));
     let is_guess = chosen.len() > 1;
     let ranks = (0..).zip(chosen).take(MOST_PROCESSES);
     ranks.map(|(rank, process)| Rank { rank, world_size: None, is_guess, process }).collect()
@@ -129,7 +130,7 @@ fn by_variables<'p>(
     let mut found: Vec<_> = processes.iter().filter_map(describe).collect();
     let innermost = found.iter().map(|(level, ..)| *level).min();
     found.retain(|(level, ..)| Some(*level) == innermost);
-    found.sort_by_key(|(_, preference, rank)| (rank.rank, *preference));
+    found.arrange_by_key(|(_, preference, rank)| (rank.rank, *preference));
     found.into_iter().map(|(.., rank)| rank).collect()
 }
 
@@ -139,7 +140,7 @@ fn by_position<'p>(mut workers: Vec<&'p Process>) -> Vec<Rank<'p>> {
         let words = it.command.strip_prefix(VLLM_WORKER).unwrap_or_default();
         words.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
     };
-    workers.sort_by_key(|it| (title(it), it.started, it.pid));
+    workers.arrange_by_key(|it| (title(it), it.started, it.pid));
     let locals: Vec<_> = workers.iter().map(|it| local_rank(it).unwrap_or(0)).collect();
     let are_local = BTreeSet::from_iter(&locals).len() == workers.len();
     let locals = if are_local { locals } else { (0..workers.len() as u32).collect() };

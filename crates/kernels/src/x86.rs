@@ -13,13 +13,12 @@ pub fn is_present() -> bool {
         && is_x86_feature_detected!("popcnt")
 }
 
-/// The first 32 bytes. It compiles to one load, and needs no pointer.
+/// The first 32 bytes.
 #[inline]
 #[target_feature(enable = "avx2")]
+#[allow(unsafe_code, reason = "the slice is cut to as many bytes as are loaded")]
 fn load(bytes: &[u8]) -> __m256i {
-    let words = bytes[..32].as_chunks().0;
-    let word = |at: usize| i64::from_le_bytes(words[at]);
-    _mm256_set_epi64x(word(3), word(2), word(1), word(0))
+    unsafe { _mm256_loadu_si256(bytes[..32].as_ptr().cast()) }
 }
 
 #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
@@ -31,6 +30,28 @@ pub fn breaks(blocks: &[[u8; 64]]) -> Vec<usize> {
         u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(only, bytes)) as u32)
     };
     breaks::of_blocks(blocks, |block| bits(&block[..32]) | bits(&block[32..]) << 32)
+}
+
+#[inline]
+#[target_feature(enable = "sse2")]
+#[allow(unsafe_code, reason = "the array has as many bytes as are loaded")]
+fn load_block(block: &[u8; 16]) -> __m128i {
+    unsafe { _mm_loadu_si128(block.as_ptr().cast()) }
+}
+
+#[inline]
+#[target_feature(enable = "sse2")]
+pub fn within(block: &[u8; 16], low: u8, high: u8) -> u32 {
+    let (bytes, all) = (load_block(block), |byte: u8| _mm_set1_epi8(byte as i8));
+    let nearest = if low == high { all(low) } else { _mm_min_epu8(_mm_max_epu8(bytes, all(low)), all(high)) };
+    _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, nearest)) as u32
+}
+
+#[inline]
+#[target_feature(enable = "sse2")]
+pub fn without_digits(block: &[u8; 16]) -> [u64; 2] {
+    let bytes = _mm_subs_epu8(_mm_sub_epi8(load_block(block), _mm_set1_epi8(b'0' as i8)), _mm_set1_epi8(9));
+    [_mm_cvtsi128_si64(bytes) as u64, _mm_cvtsi128_si64(_mm_unpackhi_epi64(bytes, bytes)) as u64]
 }
 
 /// `body` has at least 32 bytes.

@@ -2,7 +2,7 @@
 
 use std::{env, fs, hint::black_box};
 
-use rootrank_kernels::{breaks, shape};
+use rootrank_kernels::{breaks, shape, template};
 
 fn main() {
     let [_, kernel, times, file] = &Vec::from_iter(env::args())[..] else { panic!("cost KERNEL TIMES FILE") };
@@ -14,6 +14,8 @@ fn main() {
             "breaks-portable" => drop(black_box(breaks::portable(&text))),
             "shape" => lines.iter().for_each(|line| _ = black_box(shape::of(line))),
             "shape-portable" => lines.iter().for_each(|line| _ = black_box(shape::portable(line))),
+            "template" => lines.iter().for_each(|line| _ = black_box(template::of(line, 1))),
+            "template-portable" => lines.iter().for_each(|line| _ = black_box(template::portable(line, 1))),
             _ => panic!("no such kernel"),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::arch::aarch64::*;
 
-use crate::{breaks, shape};
+use crate::{breaks, shape, template};
 
 #[inline]
 pub fn is_present() -> bool {
@@ -40,11 +40,32 @@ pub fn within(block: &[u8; 16], low: u8, high: u8) -> u32 {
     vaddvq_u16(vreinterpretq_u16_u8(vzip1q_u8(bits, vextq_u8::<8>(bits, bits)))).into()
 }
 
-#[inline]
 #[target_feature(enable = "neon")]
-pub fn without_digits(block: &[u8; 16]) -> [u64; 2] {
-    let words = vreinterpretq_u64_u8(vqsubq_u8(vsubq_u8(load(block), vdupq_n_u8(b'0')), vdupq_n_u8(9)));
-    [vgetq_lane_u64::<0>(words), vgetq_lane_u64::<1>(words)]
+pub fn template(text: &[u8], seed: u64) -> u64 {
+    let halves = |[a, b, c, d]: [u64; 4]| {
+        [vcombine_u64(vcreate_u64(a), vcreate_u64(b)), vcombine_u64(vcreate_u64(c), vcreate_u64(d))]
+    };
+    let (mut sums, mut keys, steps) = ([vdupq_n_u64(0); 2], halves(template::KEYS), halves(template::STEPS));
+    template::each_block(text, |block| {
+        for (at, half) in block.as_chunks().0.iter().enumerate() {
+            let half = vreinterpretq_u64_u8(vqsubq_u8(vsubq_u8(load(half), vdupq_n_u8(b'0')), vdupq_n_u8(9)));
+            let keyed = veorq_u64(half, keys[at]);
+            sums[at] = vmlal_u32(
+                vaddq_u64(sums[at], vextq_u64::<1>(half, half)),
+                vmovn_u64(keyed),
+                vshrn_n_u64::<32>(keyed),
+            );
+            keys[at] = vaddq_u64(keys[at], steps[at]);
+        }
+    });
+    let [low, high] = sums;
+    let sums = [
+        vgetq_lane_u64::<0>(low),
+        vgetq_lane_u64::<1>(low),
+        vgetq_lane_u64::<0>(high),
+        vgetq_lane_u64::<1>(high),
+    ];
+    template::combine(sums, text.len(), seed)
 }
 
 /// `body` has from 32 to 4096 bytes.

@@ -1,7 +1,25 @@
 //! Searches within one line, sixteen bytes at a time. There, the searchers of `str` and `memchr` take longer to set up
 //! or to call than these take to run.
 
-use crate::block::{LANES, portable_within, within};
+const LANES: usize = 16;
+
+/// A bit for each byte from `low` to `high`. It takes only instructions that every processor of a target has, so that it
+/// can be inlined anywhere.
+#[inline(always)]
+fn within(block: &[u8; LANES], low: u8, high: u8) -> u32 {
+    #[cfg(any(
+        all(target_arch = "x86_64", target_feature = "sse2"),
+        all(target_arch = "aarch64", target_feature = "neon")
+    ))]
+    #[allow(unsafe_code, reason = "every processor of the target has these instructions")]
+    return unsafe { crate::vector::within(block, low, high) };
+    #[allow(unreachable_code, reason = "other targets reach it")]
+    portable_within(block, low, high)
+}
+
+fn portable_within(bytes: &[u8], low: u8, high: u8) -> u32 {
+    bytes.iter().rev().fold(0, |bits, byte| 2 * bits + u32::from((low..=high).contains(byte)))
+}
 
 /// The same for the sixteen bytes from `at` on, or as many as are left.
 #[inline(always)]
@@ -94,6 +112,16 @@ mod tests {
         let byte =
             |seed: usize| b"a 0]9[/:\xdb"[((seed as u32).wrapping_mul(0x9e37_79b1) >> 7) as usize % 997 % 9];
         (0..2000).map(move |seed| (0..seed % 70).map(|at| byte(seed * 70 + at * at)).collect())
+    }
+
+    #[test]
+    fn every_processor_marks_the_same_bytes() {
+        let bytes: Vec<_> = (0..=255).collect();
+        for block in bytes.array_windows() {
+            for (low, high) in [(b'0', b'9'), (0, 0), (255, 255), (100, 200)] {
+                assert_eq!(within(block, low, high), portable_within(block, low, high));
+            }
+        }
     }
 
     #[test]

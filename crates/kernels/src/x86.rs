@@ -1,16 +1,19 @@
 //! The paths for x86-64.
 
-use std::arch::x86_64::*;
+use std::{arch::x86_64::*, sync::LazyLock};
 
-use crate::{breaks, shape};
+use crate::{breaks, shape, template};
 
 /// Whether the processor has the instructions that these paths enable.
 #[inline]
 pub fn is_present() -> bool {
-    is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("popcnt")
+    static IS_PRESENT: LazyLock<bool> = LazyLock::new(|| {
+        is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("popcnt")
+    });
+    *IS_PRESENT
 }
 
 /// The first 32 bytes.
@@ -47,11 +50,26 @@ pub fn within(block: &[u8; 16], low: u8, high: u8) -> u32 {
     _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, nearest)) as u32
 }
 
-#[inline]
-#[target_feature(enable = "sse2")]
-pub fn without_digits(block: &[u8; 16]) -> [u64; 2] {
-    let bytes = _mm_subs_epu8(_mm_sub_epi8(load_block(block), _mm_set1_epi8(b'0' as i8)), _mm_set1_epi8(9));
-    [_mm_cvtsi128_si64(bytes) as u64, _mm_cvtsi128_si64(_mm_unpackhi_epi64(bytes, bytes)) as u64]
+#[target_feature(enable = "avx2")]
+pub fn template(text: &[u8], seed: u64) -> u64 {
+    let words = |[a, b, c, d]: [u64; 4]| _mm256_set_epi64x(d as i64, c as i64, b as i64, a as i64);
+    let (mut sums, mut keys) = (_mm256_setzero_si256(), words(template::KEYS));
+    template::each_block(text, |block| {
+        let block =
+            _mm256_subs_epu8(_mm256_sub_epi8(load(block), _mm256_set1_epi8(b'0' as i8)), _mm256_set1_epi8(9));
+        let keyed = _mm256_xor_si256(block, keys);
+        let products = _mm256_mul_epu32(keyed, _mm256_srli_epi64::<32>(keyed));
+        sums =
+            _mm256_add_epi64(sums, _mm256_add_epi64(products, _mm256_shuffle_epi32::<0b01_00_11_10>(block)));
+        keys = _mm256_add_epi64(keys, words(template::STEPS));
+    });
+    let sums = [
+        _mm256_extract_epi64::<0>(sums),
+        _mm256_extract_epi64::<1>(sums),
+        _mm256_extract_epi64::<2>(sums),
+        _mm256_extract_epi64::<3>(sums),
+    ];
+    template::combine(sums.map(i64::cast_unsigned), text.len(), seed)
 }
 
 /// `body` has at least 32 bytes.

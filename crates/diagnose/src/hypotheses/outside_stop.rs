@@ -37,10 +37,10 @@ pub fn propose<'d>(evidence: &Evidence<'_, 'd>) -> Vec<Hypothesis<'d>> {
 
 fn stall<'d>(evidence: &Evidence<'_, 'd>, stop: &Hypothesis<'d>) -> Option<Candidate<'d>> {
     let (job, course) = (evidence.job, evidence.course);
+    course.has_stalled().then_some(())?;
     let parts = job.processes.iter().flat_map(|process| &process.parts);
     let began = parts.filter_map(|part| job.logs.dated(part.stream.first)).min()?;
-    let has_hung =
-        course.has_stalled() && course.idle()? > HUNG.max(stop.seed.seen.time()?.since(began) / 4.0);
+    let has_hung = course.idle()? > HUNG.max(stop.seed.seen.time()?.since(began) / 4.0);
     let lines = [course.progress?.seen, stop.seed.seen];
     has_hung.then(|| Candidate::new(job.rule(Conclusion::Stalled), quotes(lines)))
 }

@@ -82,7 +82,7 @@ impl Hosts {
                     (Some(host), false)
                 } else {
                     let named = &named[named.partition_point(|(part, _)| part.folder < folder)..];
-                    let named = &named[..named.partition_point(|(part, _)| part.folder == folder)];
+                    let named = &named[..named.iter().take_while(|(part, _)| part.folder == folder).count()];
                     hosts.read_folder(node, log.folder.starts_with('@'), named)
                 });
             }

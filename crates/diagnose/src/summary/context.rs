@@ -63,8 +63,8 @@ fn reason<'d>(evidence: &Evidence<'_, 'd>, seed: &Observation<'d>, root: Option<
     let job = evidence.job;
     let own = seed.process().into_iter().chain(root).flat_map(|it| job.errors_of(it, Kinds::FAULT));
     let all = own.chain(job.errors(Kinds::FAULT).map(|(_, seen)| seen));
-    let warnings = all.filter_map(|seen| {
-        let (_, rule) = seen.fault(job.catalog).filter(|_| seen.log.source == Source::Console)?;
+    let warnings = all.filter(|seen| seen.log.source == Source::Console).filter_map(|seen| {
+        let (_, rule) = seen.fault(job.catalog)?;
         let is_warning = rule.role == Role::Symptom && !rule.fatal && (!rule.victim || seed.rule.victim);
         (is_warning && job.catalog.leads(rule, seed.rule)).then_some((seen, rule))
     });

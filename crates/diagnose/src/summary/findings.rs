@@ -52,7 +52,7 @@ pub fn all<'d>(job: &Job<'_, 'd>, incidents: &Incidents<'d>) -> Vec<Finding> {
     let mut by_rule = FxHashMap::default();
     for (&part, owner) in job.logs.parts.iter().zip(owners).filter(|(part, _)| part.kinds.has(Kinds::FAULT)) {
         let host = owner.map_or_else(|| job.hosts.of(part), |process| process.host);
-        for seen in job.logs.facts(part) {
+        for seen in job.logs.facts_of(part, Kinds::FAULT) {
             let Some((fault, rule)) = seen.fault(job.catalog) else { continue };
             let is_related = if !part.is_of_host() {
                 owner.is_some()

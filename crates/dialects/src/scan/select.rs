@@ -68,6 +68,8 @@ pub struct Selection {
     anchors: Vec<u32>,
     /// Copies of the lines that held colour codes or no-break spaces, made plain.
     cleaned: Vec<u8>,
+    /// Some of its lines are not a console's.
+    has_others: bool,
     pub(crate) line_feeds: u64,
     /// The last library line, picked or not: it tells until when the process wrote.
     pub(crate) last_record: Option<Range<usize>>,
@@ -208,7 +210,9 @@ impl<'c> Scanner<'c> {
                 start = selection.pass_routine_lines(chunk, start, &mut ends);
             }
         }
-        self.find_anchors(chunk, &mut selection);
+        if selection.has_others {
+            self.find_anchors(chunk, &mut selection);
+        }
         selection
     }
 
@@ -291,6 +295,7 @@ impl<'c> Scanner<'c> {
             .filter(|at| operation::is_call(&line[at + 1..]))
             .map(|at| at as u8 + 1);
         if source != Source::Console {
+            out.has_others = true;
             return out.lines.push(Picked {
                 source,
                 level,

@@ -1,6 +1,6 @@
 //! Addresses such as `0x7f00af44b8c2` have letters among their digits, so each gives its line a template of its own.
 
-use super::find;
+use super::places;
 
 /// An error's code has at most eight.
 const LEAST_DIGITS: usize = 10;
@@ -8,9 +8,9 @@ const LEAST_DIGITS: usize = 10;
 /// Copies the line with each digit of its addresses made 0, and returns where the first begins. `None`, and no copy, if
 /// it has none.
 pub fn blank(line: &[u8], copy: &mut Vec<u8>) -> Option<usize> {
-    let (mut first, mut end) = (None, 0);
-    while let Some(start) = find(&line[end..], b"0x").map(|at| end + at + 2) {
-        end = start + line[start..].iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
+    let mut first = None;
+    for start in places(line, *b"x").filter(|&at| line[..at].ends_with(b"0")).map(|at| at + 1) {
+        let end = start + line[start..].iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
         if end - start >= LEAST_DIGITS && !line.get(end).is_some_and(u8::is_ascii_alphabetic) {
             if first.is_none() {
                 first = Some(start - 2);
@@ -27,6 +27,7 @@ mod tests {
     use rootrank_rules::digits::folded;
 
     use super::*;
+    use crate::text::find;
 
     #[test]
     fn no_built_in_rule_needs_the_letters_of_an_address() {

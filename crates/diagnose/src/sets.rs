@@ -70,8 +70,12 @@ pub fn grouped<K: std::hash::Hash + Eq + Clone, T>(
 ) -> Vec<(K, Vec<T>)> {
     let mut positions = rustc_hash::FxHashMap::default();
     let mut groups: Vec<(K, Vec<T>)> = Vec::new();
+    let mut position = 0;
     for (key, item) in pairs {
-        let position = *positions.entry(key.clone()).or_insert(groups.len());
+        // Neighbours mostly have the same.
+        if groups.get(position).is_none_or(|last| last.0 != key) {
+            position = *positions.entry(key.clone()).or_insert(groups.len());
+        }
         if position == groups.len() {
             // Most groups of a large job stay small.
             groups.push((key, Vec::with_capacity(1)));

@@ -54,6 +54,7 @@ impl OperationLog {
     }
 
     /// Stops at the first damaged entry.
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Operation> + '_ {
         let mut digits = self.packed.bytes();
         let mut number = move || {

@@ -13,14 +13,20 @@ pub struct RankSet(Vec<(u32, u32)>);
 
 impl RankSet {
     pub fn from_runs(runs: impl IntoIterator<Item = RangeInclusive<u32>>) -> Self {
-        let mut runs: Vec<_> = runs.into_iter().map(RangeInclusive::into_inner).collect();
-        runs.retain(|&(first, last)| first <= last && last <= MAX_RANK);
-        runs.sort_unstable();
-        runs.dedup_by(|next, kept| {
-            let joins = next.0 <= kept.1 + 1;
+        Self::joined(runs.into_iter().map(RangeInclusive::into_inner).collect())
+    }
+
+    fn joined(mut runs: Vec<(u32, u32)>) -> Self {
+        let join = |next: &mut (u32, u32), kept: &mut (u32, u32)| {
+            let joins = (kept.0..=kept.1 + 1).contains(&next.0);
             kept.1 = if joins { kept.1.max(next.1) } else { kept.1 };
             joins
-        });
+        };
+        runs.retain(|&(first, last)| first <= last && last <= MAX_RANK);
+        // Ranks mostly come host by host, so this leaves few to sort.
+        runs.dedup_by(join);
+        runs.sort_unstable();
+        runs.dedup_by(join);
         runs.shrink_to_fit();
         Self(runs)
     }

@@ -85,18 +85,19 @@ pub fn all<'d>(job: &Job<'_, 'd>, course: &Course<'d>, histories: &[History<'d>]
         own += usize::from(members[0].kind.is_own());
         own <= MAX_CLASSES || !members[0].kind.is_own()
     });
-    let class = |(_, mut members): (_, Vec<&Observation<'d>>)| {
+    let class = |(_, members): (_, Vec<&Observation<'d>>)| {
         let (kind, count) = (members[0].kind, members.len());
-        let order = |member: &&Observation| {
+        let with_order = |member| {
             let time = timeline::time(job, member);
-            (time.is_none(), time, member.seen.fact.line)
+            ((time.is_none(), time, member.seen.fact.line), member)
         };
+        let mut members: Vec<_> = members.into_iter().map(with_order).collect();
         if !kind.is_own() && count > SAMPLES {
-            members.select_nth_unstable_by_key(SAMPLES, order);
+            members.select_nth_unstable_by_key(SAMPLES, |member| member.0);
             members.truncate(SAMPLES);
         }
-        members.arrange_by_cached_key(order);
-        Class { kind, members: members.into_iter().copied().collect(), count }
+        members.arrange_by_key(|member| member.0);
+        Class { kind, members: members.into_iter().map(|member| *member.1).collect(), count }
     };
     classes.into_iter().take(2 * MAX_CLASSES).map(class).collect()
 }

@@ -155,7 +155,11 @@ pub fn split<'d>(logs: &Logs<'d>, hosts: &Hosts) -> Vec<Run<'d>> {
         .into_iter()
         .filter(|run| run.parts.iter().any(|part| part.stream.speaks || !part.stream.facts.is_empty()))
         .collect();
-    runs.iter_mut().for_each(|run| run.parts.sort_by_key(|part| part.position));
+    for run in &mut runs {
+        let mut positions: Vec<_> = run.parts.drain(..).map(|part| part.position).collect();
+        positions.sort_unstable();
+        run.parts.extend(positions.into_iter().map(|position| logs.parts[position as usize]));
+    }
     // Where times are missing or equal, the order within files decides.
     runs.arrange_by_key(|run| {
         (

@@ -84,7 +84,8 @@ fn name_pattern(log: &Log) -> (u64, &str) {
     let name = paths::base_name(&log.path);
     let (stem, extension) = name.split_once('.').unwrap_or((name, ""));
     let letters = stem.bytes().filter(u8::is_ascii_alphabetic);
-    let depth = log.path.bytes().filter(|&byte| paths::SEPARATORS.contains(&byte.into())).count();
+    let [slash, bang] = paths::SEPARATORS.map(|separator| separator as u8);
+    let depth = log.path.bytes().map(|byte| u32::from(byte == slash) + u32::from(byte == bang)).sum::<u32>();
     (letters.fold(hash((log.source, depth)), |sum, letter| hash((sum, letter))), extension)
 }
 

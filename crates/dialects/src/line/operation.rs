@@ -47,9 +47,17 @@ struct Call<'a> {
     stream: &'a [u8],
 }
 
+/// Where the message begins in an operator's line.
+#[inline]
+pub fn start(line: &[u8]) -> Option<u8> {
+    let head = &line[..line.len().min(200)];
+    let is_entry = |&at: &usize| head[at..].starts_with(b"Entry-Hccl") && head[..at].ends_with(b"]");
+    text::places(head, *b"E").find(is_entry).filter(|&at| is_call(&line[at..])).map(|at| at as u8)
+}
+
 /// Whether a message is an operator's, and not that of another entry point such as a communicator's creation.
 #[inline]
-pub fn is_call(message: &[u8]) -> bool {
+fn is_call(message: &[u8]) -> bool {
     message.starts_with(b"Entry-Hccl")
         && text::places(message, *b"[").find(|&at| at >= 14).is_some_and(|at| message[..at].ends_with(b"tag"))
 }

@@ -289,11 +289,7 @@ impl<'c> Scanner<'c> {
         }
         // Operator lines may be all that a log holds, so they are picked without the search for anchors.
         let may_be_call = level == Some(Level::Info) && !self.matcher.wants(Level::Info);
-        let call = may_be_call
-            .then(|| text::find(&line[..line.len().min(200)], b"]Entry-Hccl"))
-            .flatten()
-            .filter(|at| operation::is_call(&line[at + 1..]))
-            .map(|at| at as u8 + 1);
+        let call = if may_be_call { operation::start(line) } else { None };
         if source != Source::Console {
             out.has_others = true;
             return out.lines.push(Picked {

@@ -216,7 +216,7 @@ impl<'d> Course<'d> {
             && trouble.gravity == Gravity::Fatal
             && self.worked <= 1
             && end.zip(trouble.message).is_some_and(|(end, message)| {
-                end.seen.is_in(part) && message.first_line == end.seen.fact.line + 1
+                end.seen.is_in(part) && message.first_line == end.seen.fact.line.saturating_add(1)
             });
         let is_after_end = (follows_end || is_beside_end) && !undoes_total && !ends_nothing;
         let is_slight = trouble.gravity == Gravity::Notice || is_of_shell(trouble);
@@ -251,8 +251,11 @@ impl<'d> Course<'d> {
                 && self.stop.is_some_and(|stop| trouble.seen.precedes(&stop))
                 && time.is_none()
                 && file.latest.is_none();
-        let last_repeat =
-            trouble.message.map_or(0, |message| message.last_line).max(line) + (own_lines - line);
+        let last_repeat = trouble
+            .message
+            .map_or(0, |message| message.last_line)
+            .max(line)
+            .saturating_add(own_lines.saturating_sub(line));
         let is_stepped_past = trouble.gravity <= Gravity::Error
             && file.latest.is_some_and(|count| count.seen.fact.line > last_repeat);
         if is_routine && is_stepped_past {
@@ -297,7 +300,7 @@ impl<'d> Course<'d> {
                 && trouble.message.is_some_and(|message| message.first_line > 0);
             let is_last_word = (is_driver || (!part.stream.shared && self.has_failed_exit))
                 && trouble.gravity >= Gravity::Known
-                && part.stream.tail.iter().all(|own| own.number <= own_lines + LAST_LINES);
+                && part.stream.tail.iter().all(|own| own.number <= own_lines.saturating_add(LAST_LINES));
             // Closing words straight after an error are a script's.
             // After the last step, though, ranks that leave first break the others' connections.
             let is_leaving = file.steps.is_some_and(|steps| steps.is_at_total() && !steps.history.rounds)

@@ -187,8 +187,10 @@ fn job_id(name: &str) -> Option<String> {
 
 /// An archive of a node is named after it.
 fn stem(name: &str) -> &str {
-    let endings = if name.contains('.') { &[".tar", ".tgz", ".zip"][..] } else { &[] };
-    endings.iter().find_map(|ending| text::split_once(name, ending)).map_or(name, |(stem, _)| stem)
+    [".tar", ".tgz", ".zip"]
+        .iter()
+        .find_map(|ending| text::split_once(name, ending))
+        .map_or(name, |(stem, _)| stem)
 }
 
 /// Where the standard folders of one node begin.

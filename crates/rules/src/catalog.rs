@@ -98,7 +98,7 @@ impl Catalog {
     }
 
     pub fn is_muted(&self, rule: &Rule) -> bool {
-        self.has_mutes() && self.muted.contains(&rule.id)
+        self.muted.contains(&rule.id)
     }
 
     pub fn has_mutes(&self) -> bool {

@@ -302,6 +302,17 @@ mod tests {
         assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     }
 
+    /// They are compiled only when a line needs them, and the build makes those that take any digit.
+    #[test]
+    fn every_pattern_compiles_and_takes_no_empty_line() {
+        let phrases = &line_data().phrases;
+        for pattern in phrases.iter().flat_map(|it| it.with_any_digits.iter().chain([&it.pattern])) {
+            let automaton = compile(pattern);
+            let found = automaton.try_search_fwd(&mut automaton.create_cache(), &Input::new(""));
+            assert_eq!(found, Ok(None), "{pattern}");
+        }
+    }
+
     #[test]
     fn an_earlier_line_with_other_digits_changes_nothing() {
         let samples = toml::from_str::<File>(include_str!("../lexicon.toml")).unwrap().class;

@@ -168,9 +168,6 @@ fn name_writer(cx: &mut Context) -> Option<()> {
         return None;
     }
     let lower = cx.text[..cx.text.floor_char_boundary(200)].to_ascii_lowercase();
-    if !["rank", "proc", "pe"].iter().any(|word| text::holds(&lower, word)) {
-        return None;
-    }
     let rank = regex!(
         r"(?:^\W*|[\]:] \W?|(?:error|fatal|failed|abort\w*)\W* (?:on|in|from|at|by) (?:mpi )?)(?:rank|proc|processor|pe)[ #:=_]*(\d+)\b"
     );

@@ -16,8 +16,6 @@ use super::{
 pub struct Layout {
     pub(crate) source: Source,
     pub(crate) learnt: Option<Prefixes>,
-    /// Layouts with the same read a line alike.
-    pub(crate) key: u64,
 }
 
 const LINES: usize = 48;
@@ -28,9 +26,8 @@ const MIN_SHAPES: usize = 3;
 impl Layout {
     pub(crate) fn new(source: Source, head: &[u8], known: &Prefixes) -> Self {
         let pattern = (source == Source::Console).then(|| learn(head, known)).flatten();
-        let key = crate::text::key((source, &pattern));
         let prefix = pattern.map(|pattern| Prefix { patterns: vec![pattern], ..Prefix::default() });
-        Self { source, key, learnt: prefix.map(|prefix| Prefixes::new([&prefix])) }
+        Self { source, learnt: prefix.map(|prefix| Prefixes::new([&prefix])) }
     }
 }
 

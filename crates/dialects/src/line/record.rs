@@ -17,12 +17,18 @@ pub fn level(line: &[u8]) -> Option<(Level, &[u8])> {
         _ => return None,
     };
     let module = rest.strip_prefix(b" ").unwrap_or(rest);
-    let open = text::position_in(module.first_chunk()?, b'(').unwrap_or(16);
+    let open = bracket(module.first_chunk()?).unwrap_or(16);
     let is_record = match level {
         Level::Info | Level::Debug => looks_like_writer(module, open),
         _ => open > 0 && writer(&module[open..]).is_some(),
     };
     is_record.then_some((level, module))
+}
+
+/// Where the name of a module ends.
+#[inline(always)]
+fn bracket(name: &[u8; 16]) -> Option<usize> {
+    text::places(name, *b"(").next()
 }
 
 /// Enough for the levels that are nearly all lines. `open` is the place of the bracket.
@@ -35,7 +41,7 @@ fn looks_like_writer(module: &[u8], open: usize) -> bool {
 #[inline(always)]
 pub fn is_routine(head: &[u8; 32]) -> bool {
     let Some(module) = head.strip_prefix(b"[INFO] ") else { return false };
-    let open = module.first_chunk().and_then(|name| text::position_in(name, b'('));
+    let open = module.first_chunk().and_then(bracket);
     open.is_some_and(|open| looks_like_writer(module, open)) && !tells_identity(module)
 }
 

@@ -176,7 +176,7 @@ impl<'c> Scanner<'c> {
 
     /// `chunk` holds whole lines of a file with this layout.
     pub fn select(&self, chunk: &[u8], layout: &Layout) -> Selection {
-        let seed = key((self.id, layout.key));
+        let seed = key((self.id, layout.source, layout.learnt.as_ref().map(Prefixes::key)));
         recall::with(&self.matcher, self.peeler(layout), seed, |recall| {
             self.select_with(chunk, layout, recall)
         })

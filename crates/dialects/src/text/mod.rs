@@ -77,15 +77,6 @@ impl<'a> Brackets<'a> {
     }
 }
 
-/// The first place of a byte among 16, found without a call or a branch for each: lengths of names are hard to predict.
-#[inline]
-pub fn position_in(bytes: &[u8; 16], byte: u8) -> Option<usize> {
-    let ones = u128::MAX / 255;
-    let word = u128::from_le_bytes(*bytes) ^ (ones * u128::from(byte));
-    let zeros = word.wrapping_sub(ones) & !word & (ones << 7);
-    (zeros != 0).then(|| zeros.trailing_zeros() as usize / 8)
-}
-
 #[inline(always)]
 pub fn key(value: impl Hash) -> u64 {
     let mut hasher = rustc_hash::FxHasher::default();
